@@ -1,0 +1,1 @@
+"""Bridges from gridsim to outside simulators and learners, found by entry point."""

@@ -1,0 +1,44 @@
+"""Agent-based co-simulation for power systems."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gridsim.charging.agents import Charger
+    from gridsim.dispatch.agents import Generator
+    from gridsim.errors import GridsimError, InputError, RunError
+    from gridsim.experiments.results import Results
+    from gridsim.experiments.runner import run
+    from gridsim.registry import register
+    from gridsim.scenario.loading import load
+
+__all__ = [
+    "Charger",
+    "Generator",
+    "GridsimError",
+    "InputError",
+    "Results",
+    "RunError",
+    "load",
+    "register",
+    "run",
+]
+
+# Imported on first use: the numerical libraries take seconds, and `--help` needs none of them.
+_HOMES = {
+    "Charger": "charging.agents",
+    "Generator": "dispatch.agents",
+    "GridsimError": "errors",
+    "InputError": "errors",
+    "Results": "experiments.results",
+    "RunError": "errors",
+    "load": "scenario.loading",
+    "register": "registry",
+    "run": "experiments.runner",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gridsim' has no attribute {name!r}")
+    return getattr(import_module(f"gridsim.{_HOMES[name]}"), name)

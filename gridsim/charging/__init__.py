@@ -1,0 +1,1 @@
+"""Electric-vehicle charging on a feeder, after Taylor et al. 2014."""

@@ -1,0 +1,26 @@
+"""Has pandapower solve a run's worst steps, and a sample of the others, again."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gridsim.charging.history import History
+from gridsim.charging.homes import home_loads
+from gridsim.grid.pandapower_solver import PandapowerSolver
+
+if TYPE_CHECKING:
+    from gridsim.charging.case import ChargingCase
+
+SAMPLED_STEPS = 2
+
+
+def audit(case: "ChargingCase", history: History, rng: np.random.Generator) -> None:
+    grid, auditor = history.grid, PandapowerSolver(case.feeder)
+    worst = {grid["loading_percent"].argmax(), grid["min_voltage_pu"].argmin()}
+    for row in sorted(worst.union(rng.integers(len(grid), size=SAMPLED_STEPS))):
+        step = history.first_step + row
+        home_loads(case.homes, step, auditor.flow.load_kw)
+        auditor.flow.load_kvar[:] = auditor.flow.load_kw * case.kvar_per_kw
+        auditor.flow.load_kw[: history.power_kw.shape[1]] += history.power_kw[row]
+        when = f"{case.time_of(step):%Y-%m-%d %H:%M}"
+        auditor.audit(when, grid["transformer_kw"][row], grid["min_voltage_pu"][row])

@@ -1,0 +1,24 @@
+"""The command line. Commands import the numerical libraries only when they run."""
+
+import sys
+from collections.abc import Sequence
+
+from typer.main import get_group
+
+from gridsim.cli import authoring, running
+from gridsim.cli.app import app
+from gridsim.errors import GridsimError, InputError
+
+__all__ = ["authoring", "main", "running"]
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exit with 0 when done, 1 if the run failed, and 2 for bad input."""
+    arguments, program = list(sys.argv[1:] if arguments is None else arguments), get_group(app)
+    if arguments and arguments[0] not in (*program.commands, "--help", "-h"):
+        arguments.insert(0, "run")
+    try:
+        program(arguments, prog_name="gridsim")
+    except (GridsimError, OSError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

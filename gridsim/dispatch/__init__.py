@@ -1,0 +1,1 @@
+"""Economic-emission dispatch. Equation numbers are those of Hayes 2020."""

@@ -1,0 +1,86 @@
+"""Cost, emissions, losses, and the slack unit that balances each hour."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gridsim.compiled import Floats, Record, Records, kernel, layout
+
+PENALTY_PER_MW = 1e6  # C of eq. 2.31
+TOLERANCE_MW = 1e-6  # a smaller excess is rounding, and no violation
+
+UNIT = layout(
+    **dict.fromkeys(["p_min_mw", "p_max_mw", "ramp_up_mw", "ramp_down_mw", "initial_mw"], float),
+    **dict.fromkeys(["a", "b", "c", "d", "e", "alpha", "beta", "gamma", "eta", "delta"], float),
+)
+
+
+class System(NamedTuple):
+    units: Records  # initial_mw is NaN, and a ramp limit infinite, where the data give none
+    slack: int
+    b_matrix: Floats
+    b0: Floats
+    b00: float
+
+
+@kernel
+def cost(unit: Record, power_mw: float) -> float:
+    """Fuel cost for an hour, with the valve-point ripple (eq. 2.23)."""
+    ripple = abs(unit.d * np.sin(unit.e * (unit.p_min_mw - power_mw)))
+    return unit.a + unit.b * power_mw + unit.c * power_mw**2 + ripple
+
+
+@kernel
+def emissions(unit: Record, power_mw: float) -> float:
+    """Emissions for an hour (eq. 2.14), with no scale factor."""
+    quadratic = unit.alpha + unit.beta * power_mw + unit.gamma * power_mw**2
+    return quadratic + unit.eta * np.exp(unit.delta * power_mw)
+
+
+@kernel
+def loss_mw(system: System, power_mw: Floats, marginal: Floats) -> float:
+    """Transmission loss (eq. 2.21). Leaves each unit's d(loss)/d(output) in `marginal`."""
+    total = system.b00
+    for unit in range(len(power_mw)):
+        coupled = 0.0
+        for other in range(len(power_mw)):
+            coupled += system.b_matrix[unit, other] * power_mw[other]
+        marginal[unit] = 2 * coupled + system.b0[unit]
+        total += (coupled + system.b0[unit]) * power_mw[unit]
+    return total
+
+
+@kernel
+def slack_output(system: System, deficit_mw: float, marginal: float) -> tuple[float, float]:
+    """The smaller root of eq. 2.22, and the MW left unmet if there is no root.
+
+    `deficit_mw` is demand plus loss less generation, and `marginal` the slack's marginal loss,
+    both with the slack at zero.
+    """
+    square, delivered = system.b_matrix[system.slack, system.slack], 1 - marginal
+    discriminant = delivered**2 - 4 * square * deficit_mw
+    if discriminant < 0:
+        return delivered / (2 * square), -discriminant / (4 * square)
+    return 2 * deficit_mw / (delivered + np.sqrt(discriminant)), 0.0
+
+
+@kernel
+def _excess(value: float, low: float, high: float) -> float:
+    excess = max(value - high, low - value)
+    return excess if excess > TOLERANCE_MW else 0.0
+
+
+@kernel
+def violations_mw(unit: Record, power_mw: float, previous_mw: float) -> tuple[float, float]:
+    """Excess over the output and ramp limits (eqs. 2.32, 2.33). A NaN `previous_mw` is free."""
+    ramp_mw = 0.0 if np.isnan(previous_mw) else power_mw - previous_mw
+    return (
+        _excess(power_mw, unit.p_min_mw, unit.p_max_mw),
+        _excess(ramp_mw, -unit.ramp_down_mw, unit.ramp_up_mw),
+    )
+
+
+@kernel
+def penalty(limit_mw: float, ramp_mw: float) -> float:
+    """Eq. 2.31."""
+    return PENALTY_PER_MW * ((limit_mw + 1) * (limit_mw > 0) + (ramp_mw + 1) * (ramp_mw > 0))

@@ -1,0 +1,47 @@
+"""The errors that a caller can catch: bad input, and a run that failed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One mistake in the input. `message` says what is wrong and how to fix it."""
+
+    message: str
+    file: Path | None = None
+    line: int | None = None
+    key: str | None = None
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line) if part)
+        return ": ".join(part for part in (place, self.key, self.message) if part)
+
+
+class GridsimError(Exception):
+    """Base of every error that gridsim raises on purpose."""
+
+
+class InputError(GridsimError):
+    """A scenario, data file or option is wrong. The command line exits with status 2."""
+
+    def __init__(self, *faults: Fault | str) -> None:
+        self.faults = [Fault(f) if isinstance(f, str) else f for f in faults]
+        super().__init__(*self.faults)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.faults))
+
+
+class RunError(GridsimError):
+    """A simulation could not finish. The command line exits with status 1."""
+
+
+def suggest(name: object, known: Iterable[str]) -> str:
+    """The fix for an unknown name: the nearest known one, or else the list."""
+    names = {choice.lower(): choice for choice in known}
+    if nearest := get_close_matches(str(name).lower(), names, n=1):
+        return f"Did you mean '{names[nearest[0]]}'?"
+    return f"Use one of: {', '.join(names.values())}."

@@ -1,0 +1,1 @@
+"""Runs scenarios, and keeps and summarises their results."""

@@ -1,0 +1,1 @@
+"""Networks and power flow. They know nothing of learning."""

@@ -1,0 +1,39 @@
+"""A plain low-voltage network, for scenarios that name none."""
+
+import numpy as np
+import pandapower as pp
+
+from gridsim.grid.networks import Network
+
+HOMES_PER_TRANSFORMER = 100
+HOMES_PER_CABLE = 20
+SPACING_KM = 0.02
+KVA_PER_HOME = 1.75  # enough for the homes, but not for all of their cars at once
+
+
+def generate_network(homes: int) -> Network:
+    """Equal 20/0.4 kV substations with radial cables, and one load for each home."""
+    net = pp.create_empty_network(sn_mva=0.1)
+    supply = pp.create_bus(net, vn_kv=20, name="supply")
+    pp.create_ext_grid(net, supply)
+    districts = np.array_split(np.arange(homes), -(-homes // HOMES_PER_TRANSFORMER))
+    busbars = pp.create_buses(net, len(districts), vn_kv=0.4, name="busbar")
+    houses = pp.create_buses(net, homes, vn_kv=0.4, name=[f"home {h + 1}" for h in range(homes)])
+    pp.create_transformers_from_parameters(
+        net,
+        [supply] * len(busbars),
+        busbars,
+        sn_mva=[np.ceil(KVA_PER_HOME * len(district)) / 1000 for district in districts],
+        vn_hv_kv=20,
+        vn_lv_kv=0.4,
+        vk_percent=4,
+        vkr_percent=1.5,
+        pfe_kw=0,
+        i0_percent=0,
+    )
+    upstream = houses - 1
+    for busbar, district in zip(busbars, districts, strict=True):
+        upstream[district[::HOMES_PER_CABLE]] = busbar
+    pp.create_lines(net, upstream, houses, SPACING_KM, "NAYY 4x50 SE")
+    pp.create_loads(net, houses, p_mw=0)
+    return net

@@ -1,0 +1,1 @@
+"""Learning rules over plain arrays. They know nothing of electricity."""

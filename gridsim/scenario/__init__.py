@@ -1,0 +1,1 @@
+"""Scenario files and the data that they name: schema, loading and readers."""

@@ -1,0 +1,223 @@
+"""What every kind of scenario is made of: a case, a Mesa model on a SimPy clock, and its agents."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any, ClassVar, Self
+
+import mesa
+import numpy as np
+import pandas as pd
+import simpy
+from numba.core.event import install_timer
+
+from gridsim.compiled import BoundKernels, Records
+from gridsim.overrides import find_override
+from gridsim.registry import agent_classes
+from gridsim.scenario.base import Method, Scenario
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A column of runs.csv, and how the comparison table shows it."""
+
+    name: str
+    title: str
+    unit: str = ""
+    decimals: int = 0
+
+
+@dataclass
+class Outcome:
+    """One run of one method. The runner adds the `method` and `run` columns."""
+
+    metrics: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+    notices: list[str]
+
+
+class Case(ABC):
+    """A scenario with its data read and checked, shared by all of its methods and runs."""
+
+    scenario_class: ClassVar[type[Scenario]]
+    metrics: ClassVar[tuple[Metric, ...]]  # the comparison table's columns
+
+    def __init__(self, scenario: Any) -> None:
+        self.scenario = scenario
+
+    @abstractmethod
+    def model(self, label: str, run: int = 0) -> "Simulation":
+        """A new, untrained model of the method with this label."""
+
+    def seeds(self, run: int, purpose: str) -> np.random.SeedSequence:
+        """Randomness for one purpose in one run. It is the same for every method."""
+        return np.random.SeedSequence(self.scenario.seed, spawn_key=(run, *purpose.encode()))
+
+
+class Agent(mesa.Agent):
+    """An agent whose state is row `index` of its model's arrays."""
+
+    kind: ClassVar[str]
+    Settings: ClassVar[type[Method]] = Method  # the keys that its methods accept
+
+    def __init__(self, model: "Simulation", index: int) -> None:
+        super().__init__(model)
+        self.index = index
+        self.settings = model.method
+        self.rules = model.rules
+
+
+class Simulation(mesa.Model, ABC):
+    """One run of one method: episodes of training, then episodes of evaluation.
+
+    `step` moves the SimPy clock, `env`, one control interval. `train` and `evaluate` play whole
+    episodes, through `step` or through a compiled loop over the same rules.
+    """
+
+    # A subclass sets these.
+    steps_per_episode: int
+    training_episodes: int
+    evaluation_episodes: int
+    rules: BoundKernels
+    totals: Records  # one row, the episode's objectives: a row of learning.parquet
+
+    def __init__(self, case: Case, label: str, run: int) -> None:
+        super().__init__(rng=int(case.seeds(run, "mesa").generate_state(1)[0]))
+        self.case: Any = case
+        self.method: Any = case.scenario.methods[label]
+        self.agent_class: Any = agent_classes(case.scenario.kind)[self.method.type]
+        self.env = simpy.Environment()
+        self.learning: bool | None = None  # None until training or evaluation starts
+        self.episodes_trained = 0
+        self.episodes_evaluated = 0
+        self.step_in_episode = 0
+        self.train_s = 0.0
+        self.notices: list[str] = []
+        self._curve: list[Records] = []
+
+    @abstractmethod
+    def begin_phase(self, learning: bool) -> None:
+        """Start training or evaluation from a physical state that owes nothing to the other."""
+
+    @abstractmethod
+    def begin_episode(self, episode: int) -> None:
+        """Prepare this episode of the phase, and schedule its events on `env`."""
+
+    @abstractmethod
+    def control(self) -> None:
+        """One control step: agents act, the grid responds, agents learn."""
+
+    @abstractmethod
+    def run_compiled(self, first_episode: int, totals: Records) -> None:
+        """Play `len(totals)` episodes in the compiled loop, and store each one's totals."""
+
+    @abstractmethod
+    def measure(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+        """The metrics and tables of a finished evaluation."""
+
+    def step(self) -> None:
+        """Advance one control interval. Events due now come first, then `control`."""
+        if self.learning is None:
+            self.start(learning=self.training_episodes > 0)
+        if not self.running:
+            return
+        if self.step_in_episode == 0:
+            self.begin_episode(self._episode)
+        self.env.timeout(0).callbacks.append(lambda _: self.control())
+        self.env.run(until=self.env.now + 1)
+        self.step_in_episode = (self.step_in_episode + 1) % self.steps_per_episode
+        if self.step_in_episode == 0:
+            self._count_episodes(self.totals.copy())
+
+    def start(self, learning: bool) -> None:
+        """Resume training, or begin a new evaluation, once the current episode has ended."""
+        while self.step_in_episode:
+            self.step()
+        if not (learning and self.learning):
+            self.learning, self.episodes_evaluated, self.running = learning, 0, True
+            self.begin_phase(learning)
+
+    def train(self, episodes: int | None = None) -> None:
+        """Train for this many episodes; by default, those that the scenario still asks for."""
+        if episodes is None:
+            episodes = self.training_episodes - self.episodes_trained
+        if episodes > 0 and self.training_episodes > 0:
+            self.start(learning=True)
+            compiled = self._use_compiled_loop("auto", "compiled")
+            with self._timing_training():
+                self._play(episodes, compiled)
+
+    def evaluate(self) -> Outcome:
+        """Play the evaluation episodes without learning or exploring, and measure them."""
+        self.start(learning=False)
+        self._play(self.evaluation_episodes, self._use_compiled_loop("compiled"))
+        metrics, tables = self.measure()
+        agent_steps = self.episodes_trained * self.steps_per_episode * len(self.agents)
+        metrics |= {"train_s": self.train_s, "train_agent_steps": agent_steps}
+        return Outcome(metrics, {**tables, "learning": self.learning_curve()}, self.notices)
+
+    def learning_curve(self) -> pd.DataFrame:
+        """The objectives of each training episode so far, exploration included."""
+        curve = pd.DataFrame(np.concatenate([self.totals[:0], *self._curve]))
+        curve.insert(0, "episode", np.arange(len(curve)))
+        return curve
+
+    def needs_mesa(self) -> str | None:
+        """Why the compiled loop would not do what this model does, if so."""
+        if override := find_override([self, *self.agents]):
+            return f"{override} is your own code"
+        if any(event.callbacks for *_, event in self.env._queue):
+            return "the SimPy clock has events of your own"
+        return None
+
+    def close(self) -> None:
+        """Release what the model holds."""
+        getattr(mesa.Agent, "_ids", {}).pop(self, None)  # Mesa 3.3 keeps models alive here
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    @property
+    def _episode(self) -> int:
+        return self.episodes_trained if self.learning else self.episodes_evaluated
+
+    def _use_compiled_loop(self, *engines: str) -> bool:
+        if self.case.scenario.engine not in engines:
+            return False
+        reason = self.needs_mesa()
+        if reason and (notice := f"Took the Mesa path, because {reason}.") not in self.notices:
+            self.notices.append(notice)
+        return reason is None
+
+    def _play(self, episodes: int, compiled: bool) -> None:
+        if compiled:
+            totals = np.zeros(episodes, self.totals.dtype)
+            self.run_compiled(self._episode, totals)
+            self.env.run(until=self.env.now + episodes * self.steps_per_episode)
+            self._count_episodes(totals)
+        else:
+            for _ in range(episodes * self.steps_per_episode):
+                self.step()
+
+    def _count_episodes(self, totals: Records) -> None:
+        if self.learning:
+            self.episodes_trained += len(totals)
+            self._curve.append(totals)
+        else:
+            self.episodes_evaluated += len(totals)
+            self.running = self.episodes_evaluated < self.evaluation_episodes
+
+    @contextmanager
+    def _timing_training(self) -> Iterator[None]:
+        """Add to `train_s`, less the time that Numba takes to compile or to load its cache."""
+        compiling_s: list[float] = []
+        with install_timer("numba:compiler_lock", compiling_s.append):
+            started = perf_counter()
+            yield
+            self.train_s += perf_counter() - started
+        self.train_s -= sum(compiling_s)

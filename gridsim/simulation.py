@@ -141,10 +141,12 @@ class Simulation(mesa.Model, ABC):
 
     def train(self, episodes: int | None = None) -> None:
         """Train for this many episodes; by default, those that the scenario still asks for."""
+        if self.training_episodes == 0:
+            return
+        self.start(learning=True)
         if episodes is None:
             episodes = self.training_episodes - self.episodes_trained
-        if episodes > 0 and self.training_episodes > 0:
-            self.start(learning=True)
+        if episodes > 0:
             compiled = self._use_compiled_loop("auto", "compiled")
             with self._timing_training():
                 self._play(episodes, compiled)

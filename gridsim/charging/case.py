@@ -37,6 +37,7 @@ class ChargingCase(Case):
         self.kvar_per_kw = np.tan(np.arccos(scenario.grid.power_factor))
         self.solver_class = solver_class(scenario, scenario.grid.solver)
         self.feeder = build_feeder(scenario, scenario.grid, home_count)
+        self.solver_class.check(scenario, self.feeder)
 
     def model(self, label: str, run: int = 0) -> ChargingModel:
         return ChargingModel(self, label, run)

@@ -77,7 +77,9 @@ class ChargingModel(Simulation):
     def measure(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         if isinstance(self.solver, CompiledSolver):
             audit(self.case, self.history, self.rng)
-        return measure(self.case, self.history)
+        metrics, tables = measure(self.case, self.history)
+        solver_metrics, solver_tables = self.solver.measure(len(self.history.grid))
+        return metrics | solver_metrics, tables | solver_tables
 
     def needs_mesa(self) -> str | None:
         if not isinstance(self.solver, CompiledSolver) or find_override([self.solver]):

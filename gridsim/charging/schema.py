@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from gridsim.grid.schema import FeederGrid
 from gridsim.scenario.base import Method, Methods, Scenario
@@ -75,5 +75,5 @@ class ChargingScenario(Scenario):
     """The network and its solver."""
     fleet: Fleet = Fleet()
     """The cars."""
-    methods: Methods = Field({"uncontrolled": {"type": "uncontrolled"}, "dwl": {"type": "dwl"}})
+    methods: Methods = {"uncontrolled": Method(type="uncontrolled"), "dwl": Dwl(type="dwl")}
     """Your labels, each with a `type` and its settings."""

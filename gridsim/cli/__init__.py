@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from typer.main import get_group
 
-from gridsim.cli import authoring, running
+from gridsim.cli import authoring, running, viewing
 from gridsim.cli.app import app
 from gridsim.errors import GridsimError, InputError
 
-__all__ = ["authoring", "main", "running"]
+__all__ = ["authoring", "main", "running", "viewing"]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -22,9 +22,18 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY.PATH=VALUE", help="Override a key. Repeatable."),
 ]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option("--plugin", metavar="FILE.py", help="A file of your own agents. Repeatable."),
+]
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Allow .glm and .dss files, which are programs.")
+]
 
 
-def load_scenario(path: Path, overrides: list[str] | None) -> "Scenario":
+def load_scenario(
+    path: Path, overrides: list[str] | None, plugins: list[Path] | None, trust: bool
+) -> "Scenario":
     from gridsim.scenario.loading import load, parse_yaml
 
     values = {}
@@ -33,4 +42,4 @@ def load_scenario(path: Path, overrides: list[str] | None) -> "Scenario":
         if not (key and equals):
             raise InputError(f"--set {override}: write key.path=value, such as runs=3.")
         values[key.strip()] = parse_yaml(value)
-    return load(path, values)
+    return load(path, values, plugins=plugins or (), trust=trust)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gridsim.cli.app import Overrides, ScenarioPath, app, load_scenario
+from gridsim.cli.app import Overrides, Plugins, ScenarioPath, Trust, app, load_scenario
 
 
 @app.command()
@@ -19,6 +19,8 @@ def run(
     only: Annotated[
         list[str] | None, typer.Option(metavar="LABEL", help="Run this method. Repeatable.")
     ] = None,
+    plugins: Plugins = None,
+    trust: Trust = False,
 ) -> None:
     """Run a scenario, print the comparison table and write the results."""
     from rich.console import Console
@@ -28,7 +30,7 @@ def run(
     from gridsim.experiments import runner
     from gridsim.experiments.comparison import CAPTION, comparison_table
 
-    scenario = load_scenario(path, overrides)
+    scenario = load_scenario(path, overrides, plugins, trust)
     out = out or _unused_folder(scenario.name)
     errors = Console(stderr=True)
     with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:

@@ -30,9 +30,12 @@ def create_plant(system: System, demand_mw: Floats) -> Plant:
         system,
         demand_mw.copy(),
         np.zeros(1, NOW),
-        *map(np.zeros, [(hours, units), units, units, hours]),
-        np.zeros(units, OBJECTIVES),
-        np.zeros(1, OBJECTIVES),
+        power_mw=np.zeros((hours, units)),
+        previous_mw=np.zeros(units),
+        marginal=np.zeros(units),
+        loss_mw=np.zeros(hours),
+        by_unit=np.zeros(units, OBJECTIVES),
+        totals=np.zeros(1, OBJECTIVES),
     )
 
 

@@ -2,8 +2,6 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
-
 from gridsim.scenario.base import Method, Methods, Scenario
 from gridsim.scenario.fields import (
     Count,
@@ -72,5 +70,5 @@ class DispatchScenario(Scenario):
     """MW in each hour."""
     grid: DispatchGrid = DispatchGrid()
     """Leave it out for a lossless system."""
-    methods: Methods = Field({"difference": {"type": "q_learning"}})
+    methods: Methods = {"difference": QLearning(type="q_learning")}
     """Your labels, each with a `type` and its settings."""

@@ -5,6 +5,7 @@ from importlib.metadata import entry_points
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gridsim.compiled import Floats
 from gridsim.errors import InputError, suggest
@@ -40,6 +41,14 @@ class Solver(ABC):
     @abstractmethod
     def solve(self, time_s: float) -> None:
         """Apply the loads in `flow`, advance to `time_s` after the start, and fill in `flow`."""
+
+    @classmethod  # noqa: B027
+    def check(cls, scenario: Scenario, feeder: Feeder) -> None:
+        """Raise `InputError`, before any run starts, for what this solver cannot do."""
+
+    def measure(self, steps: int) -> tuple[dict[str, float], dict[str, pd.DataFrame]]:
+        """Further metrics and tables of its own, for the last `steps` solves: the evaluation."""
+        return {}, {}
 
     def close(self) -> None:  # noqa: B027
         """Stop any outside program."""

@@ -11,7 +11,7 @@ Streams: TypeAlias = NDArray[np.uint64]
 
 
 def create_streams(seeds: np.random.SeedSequence, agents: int) -> Streams:
-    return seeds.generate_state(agents, np.uint64)
+    return np.asarray(seeds.generate_state(agents, np.uint64), np.uint64)
 
 
 @kernel

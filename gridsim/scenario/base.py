@@ -1,6 +1,5 @@
 """The keys that every scenario has. Each kind adds its own."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PrivateAttr, SerializeAsAny, ValidationInfo
@@ -8,6 +7,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, SerializeAsAny, Valida
 from gridsim.errors import Fault, suggest
 from gridsim.registry import agent_classes
 from gridsim.scenario.fields import Count, Section, Whole
+from gridsim.scenario.origin import Origin
 
 
 class Method(Section):
@@ -28,7 +28,7 @@ def _settings_of_its_type(method: Any, info: ValidationInfo) -> Any:
 
 Methods = Annotated[
     dict[str, Annotated[SerializeAsAny[Method], BeforeValidator(_settings_of_its_type)]],
-    Field(min_length=1, validate_default=True),
+    Field(min_length=1),
 ]
 
 
@@ -49,21 +49,17 @@ class Scenario(Section):
     methods: Methods
     """Your labels, each with a `type` and its settings."""
 
-    _file: Path | None = PrivateAttr(None)
-    _lines: dict[str, int] = PrivateAttr(default_factory=dict)
+    _origin: Origin = PrivateAttr(Origin())
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
 
     @property
     def name(self) -> str:
         """The scenario file's name, without its suffix."""
-        return self._file.stem if self._file else self.kind
+        return self.origin.file.stem if self.origin.file else self.kind
 
     def fault(self, key: str, message: str) -> Fault:
         """A mistake at a dotted key, placed in the scenario file."""
-        return Fault(message, self._file, line_of(key, self._lines), key)
-
-
-def line_of(key: str, lines: dict[str, int]) -> int | None:
-    """The line of a dotted key, or of the nearest section that holds it."""
-    while key and key not in lines:
-        key = key.rpartition(".")[0]
-    return lines.get(key)
+        return self.origin.fault(key, message)

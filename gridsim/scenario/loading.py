@@ -1,6 +1,6 @@
 """Reads a scenario file into a checked `Scenario`, and writes one back."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,19 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, YAMLError
 
 from gridsim.errors import Fault, InputError, suggest
+from gridsim.plugins import load_plugin
 from gridsim.registry import KINDS, case_class
-from gridsim.scenario.base import Scenario, line_of
+from gridsim.scenario.base import Scenario
+from gridsim.scenario.origin import Origin
 
 
 def load(
-    path: str | Path, overrides: Mapping[str, Any] | None = None, *, need_files: bool = True
+    path: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    plugins: Sequence[str | Path] = (),
+    trust: bool = False,
+    need_files: bool = True,
 ) -> Scenario:
     """Read and check a scenario. `overrides` maps dotted keys to values that replace the file's."""
     path = Path(path)
@@ -26,7 +33,10 @@ def load(
     if not isinstance(data, dict):
         raise InputError(Fault("a scenario is a mapping with keys such as 'kind'.", path))
     lines = dict(_key_lines(_yaml().compose(source)))
-    scenario = _validate(data, overrides or {}, path, lines)
+    origin = Origin(path.absolute(), lines, tuple(Path(p).resolve() for p in plugins), trust)
+    for plugin in origin.plugins:
+        load_plugin(plugin)
+    scenario = _validate(data, overrides or {}, origin)
     missing = [
         scenario.fault(key, f"there is no file {file}. Paths are relative to the scenario file.")
         for key, file in scenario.files()
@@ -44,7 +54,7 @@ def revise(scenario: Scenario, overrides: Mapping[str, Any]) -> Scenario:
         label: method.model_dump(mode="json", exclude_unset=True)
         for label, method in scenario.methods.items()
     }
-    return _validate(data, overrides, scenario._file, scenario._lines)
+    return _validate(data, overrides, scenario.origin)
 
 
 def dump(scenario: Scenario, relocate: Callable[[Path], str | Path] = str) -> str:
@@ -90,24 +100,19 @@ def _with_key(data: Any, path: list[str], value: Any) -> Any:
     return section | {path[0]: _with_key(section.get(path[0]), path[1:], value)}
 
 
-def _validate(
-    data: dict[str, Any], overrides: Mapping[str, Any], path: Path | None, lines: dict[str, int]
-) -> Scenario:
-    def fault(key: str, message: str) -> Fault:
-        return Fault(message, path, None if key in overrides else line_of(key, lines), key)
-
+def _validate(data: dict[str, Any], overrides: Mapping[str, Any], origin: Origin) -> Scenario:
     for key, value in overrides.items():
         data = _with_key(data, key.split("."), value)
     kind = str(data.get("kind", ""))
     if kind not in KINDS:
         problem = f"unknown kind '{kind}'" if kind else "this key is required"
-        raise InputError(fault("kind", f"{problem}. {suggest(kind, KINDS)}"))
+        raise InputError(origin.fault("kind", f"{problem}. {suggest(kind, KINDS)}"))
     try:
-        context = {"folder": path.parent if path else Path()}
+        context = {"folder": origin.file.parent if origin.file else Path()}
         scenario = case_class(kind).scenario_class.model_validate(data, context=context)
     except ValidationError as error:
-        raise InputError(*(fault(*_explain(detail)) for detail in error.errors())) from None
-    scenario._file, scenario._lines = path and path.absolute(), lines
+        raise InputError(*(origin.fault(*_explain(detail)) for detail in error.errors())) from None
+    scenario._origin = origin
     return scenario
 
 

@@ -1,0 +1,1 @@
+"""Commands that show a scenario or its results."""

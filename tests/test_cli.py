@@ -1,0 +1,69 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import ROOT
+
+EV9, BASU10 = ROOT / "scenarios/ev9.yaml", ROOT / "scenarios/basu10.yaml"
+SHORT = ["--set", "runs=1", "--set", "evaluation_days=2", "--only", "dwl"]
+
+
+def test_help_imports_no_numerical_library():
+    code = "import sys, gridsim.cli; print({'numpy', 'pydantic'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_copied_scenario_runs_and_its_results_run_again(cli):
+    assert cli("init", "ev9")[0] == 0
+    status, output = cli("ev9/ev9.yaml", *SHORT)
+    assert (status, "Peak to average" in output) == (0, True)
+    files = {path.name for path in Path("results/ev9").iterdir()}
+    assert files >= {
+        "runs.csv",
+        "agents.parquet",
+        "grid.parquet",
+        "learning.parquet",
+        "report.html",
+    }
+    assert cli("results/ev9/scenario.yaml", "--out", "again")[0] == 0
+    first, second = (pd.read_parquet(f"{d}/agents.parquet") for d in ("results/ev9", "again"))
+    assert first.equals(second)
+
+
+def test_nothing_is_overwritten(cli):
+    Path("mine").mkdir()
+    Path("mine/ev9.yaml").write_text("precious")
+    assert cli(EV9, *SHORT, "--out", "mine")[0] == cli("init", "ev9", "mine")[0] == 2
+    assert [path.read_text() for path in Path("mine").iterdir()] == ["precious"]
+    assert cli(EV9, *SHORT)[0] == cli(EV9, *SHORT)[0] == 0
+    assert {path.name for path in Path("results").iterdir()} == {"ev9", "ev9-2"}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "override", "words"),
+    [
+        (EV9, "fleet.chargr_kw=3", ["fleet.chargr_kw", "'charger_kw'"]),
+        (EV9, "runs=many", ["runs", "many"]),
+        (EV9, "fleet.battery_kwh=-1", ["fleet.battery_kwh", "greater than 0"]),
+        (EV9, "fleet.arrive=25:00", ["fleet.arrive", "18:00"]),
+        (EV9, "base_load=absent.csv", ["base_load", "absent.csv"]),
+        (EV9, "training_days=200", ["training_days", "76"]),
+        (EV9, "methods.dwl.type=dlw", ["methods.dwl", "'dwl'"]),
+        (EV9, "methods.dwl.transfr=q", ["methods.dwl.transfr", "'transfer'"]),
+        (EV9, "grid.solver=compild", ["grid.solver", "'compiled'"]),
+        (BASU10, "kind=dispach", ["kind", "'dispatch'"]),
+        (BASU10, "slack=G11", ["slack", "G11"]),
+    ],
+)
+def test_bad_input_names_the_file_the_key_and_the_fix(cli, scenario, override, words):
+    status, output = cli(scenario, "--set", override)
+    assert status == 2
+    assert all(word in output for word in [scenario.name, *words]), output
+    assert not Path("results").exists()
+
+
+def test_a_missing_scenario_is_bad_input(cli):
+    status, output = cli("absent.yaml")
+    assert (status, "absent.yaml" in output) == (2, True)

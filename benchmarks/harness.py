@@ -1,0 +1,46 @@
+"""What the benchmarks share: timing, the machine's description, and printing."""
+
+import os
+import platform
+from collections.abc import Callable, Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from time import perf_counter
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+ROOT = Path(__file__).parents[1]
+
+
+def best_time_s(work: Callable[[], object], repeats: int = 3) -> float:
+    """The shortest wall time of a few calls, which leaves out compilation and other noise."""
+    times_s = []
+    for _ in range(repeats):
+        started = perf_counter()
+        work()
+        times_s.append(perf_counter() - started)
+    return min(times_s)
+
+
+def print_machine(*packages: str) -> None:
+    """The hardware, and the versions of gridsim's core and of these packages."""
+    names = ("gridsim-agents", "numba", "mesa", "pandapower", *packages)
+    print(f"{platform.machine()} {platform.system()}, {os.cpu_count()} cores", end="; ")
+    print(f"Python {platform.python_version()};", ", ".join(f"{n} {version(n)}" for n in names))
+
+
+def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A Markdown table. Floats get three significant figures."""
+    table = Table(*columns, box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(*map(_text, row))
+    print(f"\n{title}", end="")
+    Console(width=200, markup=False).print(table)
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{float(f'{cell:.3g}'):,.10g}"
+    return f"{cell:,}" if isinstance(cell, int) else str(cell)

@@ -12,6 +12,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from filelock import FileLock
+from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
@@ -38,6 +40,19 @@ def _cache_folder() -> str:
 _CACHE_FOLDER = _cache_folder()
 
 
+def _compiling_in_turn(rule: Any) -> Any:
+    """Let one process compile a rule while the others wait, and then load it from the cache."""
+    compile_now = rule.compile
+    lock = FileLock(Path(rule.stats.cache_path, f"{rule.__module__}.{rule.__name__}.lock"))
+
+    def compile_or_load(signature: Any) -> Any:
+        with global_compiler_lock, lock:
+            return compile_now(signature)
+
+    rule.compile = compile_or_load
+    return rule
+
+
 def kernel(function: Function) -> Function:
     """Compile a rule. Reference counting is off, as it slows these loops about tenfold."""
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
@@ -45,7 +60,7 @@ def kernel(function: Function) -> Function:
         compile_rule = numba.njit(
             cache=True, error_model="numpy", forceinline=True, no_cfunc_wrapper=True, _nrt=False
         )
-        return cast(Function, compile_rule(function))
+        return cast(Function, _compiling_in_turn(compile_rule(function)))
     finally:
         numba.config.CACHE_DIR = users_folder
 

@@ -18,6 +18,8 @@ from gridsim.overrides import find_override
 from gridsim.registry import agent_classes
 from gridsim.scenario.base import Method, Scenario
 
+BATCH_AGENT_STEPS = 200_000  # Python sees Ctrl-C only between calls to the compiled loop
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -197,14 +199,16 @@ class Simulation(mesa.Model, ABC):
         return reason is None
 
     def _play(self, episodes: int, compiled: bool) -> None:
-        if compiled:
-            totals = np.zeros(episodes, self.totals.dtype)
-            self.run_compiled(self._episode, totals)
-            self.env.run(until=self.env.now + episodes * self.steps_per_episode)
-            self._count_episodes(totals)
-        else:
+        if not compiled:
             for _ in range(episodes * self.steps_per_episode):
                 self.step()
+            return
+        batch = max(1, BATCH_AGENT_STEPS // (self.steps_per_episode * max(1, len(self.agents))))
+        for done in range(0, episodes, batch):
+            totals = np.zeros(min(batch, episodes - done), self.totals.dtype)
+            self.run_compiled(self._episode, totals)
+            self.env.run(until=self.env.now + len(totals) * self.steps_per_episode)
+            self._count_episodes(totals)
 
     def _count_episodes(self, totals: Records) -> None:
         if self.learning:

@@ -1,0 +1,169 @@
+"""Moves units between valve points, which a descent cannot do.
+
+One move takes two units and trades output between them in every hour at once, by dynamic
+programming over a few candidate trades an hour. Noise on the candidates' values fades to nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gridsim.compiled import Floats, Ints, Record, Records, kernel, layout
+from gridsim.dispatch.optimum.problem import Problem, weighted
+from gridsim.dispatch.physics import System
+from gridsim.learning.random import Streams, choice, uniform
+
+SLOP_MW = 1e-5  # the descent that follows removes it
+MAX_ANCHORS = 48
+# The noise runs between these multiples of the mean ripple height.
+FIRST_NOISE, LAST_NOISE = 1.0, 0.02
+
+TRADE = layout(first_mw=float, second_mw=float, total=float, previous=int)
+
+
+class _Search(NamedTuple):
+    system: System
+    cost_weight: float
+    emission_weight: float
+    low_mw: Floats
+    high_mw: Floats
+    anchors_mw: Floats  # by unit: its valve points, and one ramp from each; NaN pads a row
+    power_mw: Floats
+    best_mw: Floats
+    trades: Records  # by hour
+    counts: Ints  # of trades, by hour
+    streams: Streams
+
+
+def anneal(problem: Problem, power_mw: Floats, moves: int, seed: int) -> Floats:
+    """The best schedule met on the way from this feasible one."""
+    units, hours = problem.units, len(power_mw)
+    anchors_mw = np.full((len(units), MAX_ANCHORS), np.nan)
+    for index, unit in enumerate(units):
+        up, down = unit["ramp_up_mw"], unit["ramp_down_mw"]
+        offsets = [0, *({up, -up, down, -down} if hours > 1 else ())]
+        points = np.add.outer(offsets, problem.valve_points_mw(index)).ravel()
+        points = points[(points >= unit["p_min_mw"]) & (points <= unit["p_max_mw"])][:MAX_ANCHORS]
+        anchors_mw[index, : len(points)] = points
+    search = _Search(
+        problem.system,
+        float(problem.cost_weight),
+        float(problem.emission_weight),
+        *problem.limits_mw,
+        anchors_mw,
+        power_mw.copy(),
+        power_mw.copy(),
+        np.zeros((hours, 2 * MAX_ANCHORS + 16), TRADE),
+        np.zeros(hours, np.int64),
+        np.array([seed], np.uint64),
+    )
+    ripple = problem.cost_weight * abs(units["d"][np.isfinite(problem.valve_spacing_mw)]).mean()
+    _anneal(search, ripple * np.geomspace(FIRST_NOISE, LAST_NOISE, moves))
+    return search.best_mw
+
+
+@kernel
+def _value(search: _Search, index: int, power_mw: float) -> float:
+    unit = search.system.units[index]
+    return weighted(unit, power_mw, search.cost_weight, search.emission_weight)
+
+
+@kernel
+def _delivery(system: System, power_mw: Floats, index: int) -> float:
+    """The share of a unit's next MW that is not lost."""
+    coupled = 0.0
+    for other in range(len(power_mw)):
+        coupled += system.b_matrix[index, other] * power_mw[other]
+    return 1 - 2 * coupled - system.b0[index]
+
+
+@kernel
+def _list_trades(search: _Search, hour: int, leader: int, follower: int, swapped: bool) -> None:
+    """Add the trades in which the leader takes a promising output and the follower balances."""
+    system, power_mw, unit = search.system, search.power_mw[hour], search.system.units[leader]
+    b, anchors_mw, last = system.b_matrix, search.anchors_mw[leader], len(search.counts) - 1
+    leading, following = _delivery(system, power_mw, leader), _delivery(system, power_mw, follower)
+    before_mw = search.power_mw[max(hour - 1, 0), leader]
+    after_mw = search.power_mw[min(hour + 1, last), leader]
+    others_mw = (
+        before_mw + unit.ramp_up_mw,
+        before_mw - unit.ramp_down_mw,
+        after_mw - unit.ramp_up_mw,
+        after_mw + unit.ramp_down_mw,
+        unit.p_min_mw + uniform(search.streams, 0) * (unit.p_max_mw - unit.p_min_mw),
+    )
+    for place in range(-len(others_mw), MAX_ANCHORS):
+        lead_mw = others_mw[-1 - place] if place < 0 else anchors_mw[place]
+        if np.isnan(lead_mw):
+            break
+        change_mw = lead_mw - power_mw[leader]
+        deficit_mw = (b[leader, leader] * change_mw - leading) * change_mw
+        share = following - 2 * b[leader, follower] * change_mw
+        root = np.sqrt(share**2 - 4 * b[follower, follower] * deficit_mw)
+        follow_mw = power_mw[follower] + 2 * deficit_mw / (share + root)
+        if (
+            abs(change_mw) > SLOP_MW
+            and search.low_mw[hour, leader] <= lead_mw <= search.high_mw[hour, leader]
+            and search.low_mw[hour, follower] <= follow_mw <= search.high_mw[hour, follower]
+        ):
+            trade = search.trades[hour, search.counts[hour]]
+            trade.first_mw, trade.second_mw = (
+                (follow_mw, lead_mw) if swapped else (lead_mw, follow_mw)
+            )
+            search.counts[hour] += 1
+
+
+@kernel
+def _can_ramp(unit: Record, change_mw: float) -> bool:
+    return (change_mw <= unit.ramp_up_mw + SLOP_MW) & (-change_mw <= unit.ramp_down_mw + SLOP_MW)
+
+
+@kernel
+def _move(search: _Search, first: int, second: int, noise: float) -> float:
+    """Make the best run of trades between two units, and return the objective's change."""
+    units, power_mw = search.system.units, search.power_mw
+    for hour, trades in enumerate(search.trades):
+        trades[0].first_mw, trades[0].second_mw = power_mw[hour, first], power_mw[hour, second]
+        search.counts[hour] = 1
+        _list_trades(search, hour, first, second, False)
+        _list_trades(search, hour, second, first, True)
+        for trade in trades[: search.counts[hour]]:
+            total, previous = (np.inf if hour else 0.0), 0
+            for place in range(search.counts[hour - 1] if hour else 0):
+                earlier = search.trades[hour - 1, place]
+                reachable = _can_ramp(units[first], trade.first_mw - earlier.first_mw)
+                reachable &= _can_ramp(units[second], trade.second_mw - earlier.second_mw)
+                if reachable & (earlier.total < total):
+                    total, previous = earlier.total, place
+            if total < np.inf:
+                total += _value(search, first, trade.first_mw)
+                total += _value(search, second, trade.second_mw)
+                total += noise * np.log(uniform(search.streams, 0) + 1e-300)
+            trade.total, trade.previous = total, previous
+    place, change = 0, 0.0
+    for candidate in range(search.counts[-1]):
+        if search.trades[-1, candidate].total < search.trades[-1, place].total:
+            place = candidate
+    for hour in range(len(power_mw) - 1, -1, -1):
+        trade = search.trades[hour, place]
+        for index, mw in ((first, trade.first_mw), (second, trade.second_mw)):
+            if place:
+                change += _value(search, index, mw) - _value(search, index, power_mw[hour, index])
+                power_mw[hour, index] = mw
+        place = trade.previous
+    return change
+
+
+@kernel
+def _anneal(search: _Search, noises: Floats) -> None:
+    hours, units = search.power_mw.shape
+    value, best = 0.0, np.inf
+    for move, noise in enumerate(noises):
+        first = move % units
+        second = (first + 1 + choice(search.streams, 0, units - 1)) % units
+        value += _move(search, first, second, noise)
+        if value < best:
+            best = value
+            for hour in range(hours):
+                for index in range(units):
+                    search.best_mw[hour, index] = search.power_mw[hour, index]

@@ -1,0 +1,58 @@
+"""A lower bound on the objective, by Lagrangian relaxation. Any prices give a valid one.
+
+Pricing the balance, the ramps and the cap leaves one curve for each unit and hour. The losses,
+which couple the units, are replaced by their tangent and the extreme eigenvalue of B.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gridsim.compiled import Floats
+from gridsim.dispatch.optimum.descent import Prices
+from gridsim.dispatch.optimum.problem import Problem
+
+SAMPLES = 2000
+
+
+class Curves(NamedTuple):
+    """One unit's priced objective, sampled at its valve points and between them."""
+
+    power_mw: Floats
+    values: Floats  # by hour and sample; the chords between samples never lie above the curve
+
+
+def relax(problem: Problem, power_mw: Floats, prices: Prices) -> tuple[float, list[Curves]]:
+    """A constant and the units' curves, whose sum no feasible schedule's objective is below."""
+    (ramps, ramp_mw), ramp_prices = problem.ramps, np.maximum(prices.ramps, 0)
+    emission_price = max(prices.emissions, 0)
+    priced = problem.weighing(problem.cost_weight, problem.emission_weight + emission_price)
+    shortfall_mw, marginal = problem.shortfall_mw(power_mw)
+    constant = prices.balance @ shortfall_mw + ramp_prices @ (ramps @ power_mw.ravel() - ramp_mw)
+    constant -= emission_price * (problem.emission_cap or 0)
+    slopes = prices.balance[:, None] * (marginal - 1) + (ramp_prices @ ramps).reshape(
+        marginal.shape
+    )
+    bends = np.outer(prices.balance, np.linalg.eigvalsh(problem.system.b_matrix)).min(axis=1)
+
+    low, high = problem.units["p_min_mw"], problem.units["p_max_mw"]
+    # A curve dips below a chord of span h by at most h^2 / 8 of its greatest second derivative.
+    sharpest = priced.curvature(np.array([low, high])).max(axis=0) + 2 * max(bends.max(), 0)
+    dips = 1.01 * sharpest * ((high - low) / (SAMPLES - 1)) ** 2 / 8
+    curves = []
+    for index, dip in enumerate(dips):
+        even_mw = np.linspace(low[index], high[index], SAMPLES)
+        floor_mw, ceiling_mw = (limit[:, [index]] for limit in problem.limits_mw)
+        edges_mw = [*problem.valve_points_mw(index), floor_mw[0, 0], ceiling_mw[0, 0]]
+        samples_mw = np.union1d(even_mw, edges_mw)
+        own = priced.only(index).values(samples_mw[:, None]).T - dip
+        change_mw = samples_mw - power_mw[:, [index]]
+        values = own + slopes[:, [index]] * change_mw + bends[:, None] * change_mw**2
+        values[(samples_mw < floor_mw) | (samples_mw > ceiling_mw)] = np.inf
+        curves.append(Curves(samples_mw, values))
+    return float(constant), curves
+
+
+def least_sum(constant: float, curves: list[Curves]) -> float:
+    """The bound that a relaxation proves."""
+    return constant + sum(float(curve.values.min(axis=1).sum()) for curve in curves)

@@ -1,0 +1,121 @@
+"""The nearest local optimum, by a sequence of convex quadratic programs that Clarabel solves.
+
+Each step is a rise less a fall, with its own slope and stopping at the next valve point. The ripple
+is concave in between, so its tangent never promises too much.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import clarabel
+import numpy as np
+from scipy import sparse
+
+from gridsim.compiled import Floats
+from gridsim.dispatch.optimum.problem import Problem
+from gridsim.dispatch.physics import TOLERANCE_MW
+
+PROBE_MW = 1e-3  # the span of a one-sided slope; a nearer valve point counts as reached
+IMBALANCE_PRICE = 1e3  # in steepest slopes; lets a step exist when no schedule does
+MAX_STEPS = 30
+
+
+class Prices(NamedTuple):
+    """Lagrange multipliers, in the objective's units."""
+
+    balance: Floats
+    ramps: Floats
+    emissions: float
+
+
+def descend(problem: Problem, power_mw: Floats, gain: float = 1e-8) -> tuple[Floats, Prices]:
+    """Step until the objective moves by less than the fraction `gain`, then balance exactly."""
+    prices, value = Prices(np.zeros(len(power_mw)), np.zeros(0), 0.0), np.inf
+    for _ in range(MAX_STEPS):
+        power_mw, prices = _step(problem, power_mw, prices)
+        previous, value = value, problem.values(power_mw).sum()
+        if abs(previous - value) <= gain * abs(value):
+            break
+    return balance(problem, power_mw), prices
+
+
+def balance(problem: Problem, power_mw: Floats) -> Floats:
+    """The nearest schedule that meets the demand and any cap, or comes closest to doing so."""
+    indifferent = replace(problem, cost_weight=0, emission_weight=0)
+    for _ in range(8):
+        if is_feasible(problem, power_mw):
+            break
+        power_mw, _prices = _step(indifferent, power_mw, None)
+    return power_mw
+
+
+def is_feasible(problem: Problem, power_mw: Floats) -> bool:
+    (ramps, ramp_mw), (low, high) = problem.ramps, problem.limits_mw
+    imbalance_mw = abs(problem.shortfall_mw(power_mw)[0])
+    excesses = (imbalance_mw, ramps @ power_mw.ravel() - ramp_mw, low - power_mw, power_mw - high)
+    within_cap = problem.emission_cap is None or problem.emissions(power_mw) <= problem.emission_cap
+    return within_cap and all(mw.max(initial=0) < TOLERANCE_MW / 4 for mw in excesses)
+
+
+def _slopes(problem: Problem, power_mw: Floats) -> Floats:
+    """The objective's change for each MW of rise, then of fall."""
+    moved = [problem.values(power_mw + mw) for mw in (PROBE_MW, -PROBE_MW)]
+    return (np.array(moved) - problem.values(power_mw)).ravel() / PROBE_MW
+
+
+def _room_mw(problem: Problem, power_mw: Floats) -> Floats:
+    """How far each output may rise, then fall."""
+    (low, high), spacing = problem.limits_mw, problem.valve_spacing_mw
+    above_mw = power_mw - problem.units["p_min_mw"]
+    rise = np.fmin(high - power_mw, (-above_mw - PROBE_MW) % spacing + PROBE_MW)
+    fall = np.fmin(power_mw - low, (above_mw - PROBE_MW) % spacing + PROBE_MW)
+    return np.maximum([rise, fall], 0).ravel()
+
+
+def _step(problem: Problem, power_mw: Floats, prices: Prices | None) -> tuple[Floats, Prices]:
+    """One quadratic program. Without prices, it finds the shortest step to the constraints."""
+    power_mw = np.clip(power_mw, *problem.limits_mw)
+    (hours, units), size = power_mw.shape, power_mw.size
+    slopes, emitting = _slopes(problem, power_mw), problem.weighing(0, 1)
+    scale = abs(slopes).max() or 1.0
+    curvature = np.ones(power_mw.shape)
+    if prices is not None:
+        coupling = 2 * abs(problem.system.b_matrix).sum(axis=1)
+        curvature = problem.curvature(power_mw) + np.outer(abs(prices.balance), coupling)
+        if prices.emissions:
+            curvature += prices.emissions * emitting.curvature(power_mw)
+
+    # Columns: rises, falls, then each hour's unmet and surplus MW.
+    shortfall_mw, marginal = problem.shortfall_mw(power_mw)
+    starts = np.arange(0, size + 1, units)
+    delivery = sparse.csr_array(((1 - marginal).ravel(), np.arange(size), starts))
+    (ramps, ramp_mw), columns = problem.ramps, 2 * (size + hours)
+    net = sparse.eye_array(size, columns) - sparse.eye_array(size, columns, k=size)
+    unmet, surplus = (sparse.eye_array(hours, columns, k=2 * size + k) for k in (0, hours))
+    rows = [
+        (-(delivery @ net + unmet - surplus), -shortfall_mw),
+        (ramps @ net, ramp_mw - ramps @ power_mw.ravel()),
+        (sparse.eye_array(2 * size, columns), _room_mw(problem, power_mw)),
+        (-sparse.eye_array(columns), np.zeros(columns)),
+    ]
+    if problem.emission_cap is not None:
+        gradient = np.append(_slopes(emitting, power_mw), np.zeros(2 * hours))
+        allowance = problem.emission_cap * (1 - 1e-9) - problem.emissions(power_mw)
+        rows.append((sparse.csr_array([gradient]), np.array([allowance])))
+    limits = np.concatenate([limit for _, limit in rows])
+    diagonal = np.append(np.tile(curvature.ravel() / scale, 2), np.zeros(2 * hours))
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads, settings.tol_feas = False, 1, 1e-10
+    solution = clarabel.DefaultSolver(
+        sparse.diags(diagonal, format="csc"),
+        np.append(slopes / scale, np.full(2 * hours, IMBALANCE_PRICE)),
+        sparse.vstack([matrix for matrix, _ in rows], "csc"),
+        limits,
+        [clarabel.ZeroConeT(hours), clarabel.NonnegativeConeT(len(limits) - hours)],
+        settings,
+    ).solve()
+    duals = scale * np.array(solution.z)
+    emission_price = 0.0 if problem.emission_cap is None else duals[-1]
+    moved_mw = power_mw + (net @ np.array(solution.x)).reshape(hours, units)
+    found = Prices(duals[:hours], duals[hours : hours + len(ramp_mw)], emission_price)
+    return np.clip(moved_mw, *problem.limits_mw), found

@@ -1,0 +1,109 @@
+"""A weighted dispatch problem, seen as curves of output that the solvers can sample."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from gridsim.compiled import Floats, Record, Records, kernel
+from gridsim.dispatch import physics
+from gridsim.dispatch.physics import System
+
+
+@kernel
+def weighted(unit: Record, power_mw: float, cost_weight: float, emission_weight: float) -> float:
+    value = cost_weight * physics.cost(unit, power_mw)
+    return value + emission_weight * physics.emissions(unit, power_mw) if emission_weight else value
+
+
+@kernel
+def _fill_values(
+    units: Records, power_mw: Floats, cost_weight: float, emission_weight: float, values: Floats
+) -> None:
+    for row in range(len(power_mw)):
+        for index, unit in enumerate(units):
+            values[row, index] = weighted(unit, power_mw[row, index], cost_weight, emission_weight)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A schedule is an array by hour and unit. The slack is a unit like any other here."""
+
+    system: System
+    demand_mw: Floats
+    cost_weight: float
+    emission_weight: float
+    emission_cap: float | None = None
+
+    @property
+    def units(self) -> Records:
+        return self.system.units
+
+    def values(self, power_mw: Floats) -> Floats:
+        """The objective of each output in an array with a column for each unit."""
+        power_mw = np.ascontiguousarray(power_mw, float)
+        values = np.empty_like(power_mw)
+        weights = float(self.cost_weight), float(self.emission_weight)
+        _fill_values(self.units, power_mw, *weights, values)
+        return values
+
+    def weighing(self, cost_weight: float, emission_weight: float) -> Self:
+        return replace(self, cost_weight=cost_weight, emission_weight=emission_weight)
+
+    def only(self, index: int) -> Self:
+        """The problem whose `values` are those of one unit."""
+        return replace(self, system=self.system._replace(units=self.units[[index]]))
+
+    def emissions(self, power_mw: Floats) -> float:
+        return float(self.weighing(0, 1).values(power_mw).sum())
+
+    def curvature(self, power_mw: Floats) -> Floats:
+        """The objective's second derivative without the ripple, which only lowers it."""
+        below, here, above = (self.smooth.values(power_mw + mw) for mw in (-0.1, 0, 0.1))
+        return np.maximum(below - 2 * here + above, 0) / 0.1**2
+
+    def shortfall_mw(self, power_mw: Floats) -> tuple[Floats, Floats]:
+        """Each hour's demand and loss less its generation, and each output's marginal loss."""
+        marginal = np.empty_like(power_mw)
+        hours = zip(power_mw, marginal, strict=True)
+        loss_mw = np.array([physics.loss_mw(self.system, *hour) for hour in hours])
+        return self.demand_mw + loss_mw - power_mw.sum(axis=1), marginal
+
+    @cached_property
+    def smooth(self) -> Self:
+        """The same problem without valve points."""
+        units = self.units.copy()
+        units["d"] = 0
+        return replace(self, system=self.system._replace(units=units))
+
+    @cached_property
+    def valve_spacing_mw(self) -> Floats:
+        """The ripple is zero at p_min and at each multiple of this above it; NaN if it has none."""
+        rippled = self.cost_weight * self.units["d"] * self.units["e"] != 0
+        return np.pi / np.where(rippled, abs(self.units["e"]), np.nan)
+
+    def valve_points_mw(self, index: int) -> Floats:
+        """One unit's limits, and the valve points between them."""
+        low, high = self.units[["p_min_mw", "p_max_mw"]][index]
+        spacing = self.valve_spacing_mw[index]
+        return np.union1d([low, high], [] if np.isnan(spacing) else np.arange(low, high, spacing))
+
+    @cached_property
+    def limits_mw(self) -> tuple[Floats, Floats]:
+        """The least and greatest output by hour and unit; hour 1 may ramp from a given output."""
+        units, hours = self.units, (len(self.demand_mw), 1)
+        low, high = np.tile(units["p_min_mw"], hours), np.tile(units["p_max_mw"], hours)
+        low[0] = np.fmax(low[0], units["initial_mw"] - units["ramp_down_mw"])
+        high[0] = np.fmin(high[0], units["initial_mw"] + units["ramp_up_mw"])
+        return low, high
+
+    @cached_property
+    def ramps(self) -> tuple[sparse.csr_array, Floats]:
+        """The ramp limits that can bind, as `matrix @ schedule.ravel() <= limit_mw`."""
+        units, hours = self.units, len(self.demand_mw)
+        rise = sparse.kron(np.diff(np.eye(hours), axis=0), sparse.eye(len(units)), "csr")
+        limit_mw = np.tile([units["ramp_up_mw"], units["ramp_down_mw"]], hours - 1).ravel()
+        binding = limit_mw < np.tile(units["p_max_mw"] - units["p_min_mw"], 2 * (hours - 1))
+        return sparse.csr_array(sparse.vstack([rise, -rise]))[binding], limit_mw[binding]

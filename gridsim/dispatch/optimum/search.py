@@ -1,0 +1,87 @@
+"""Finds the best schedule that it can, and proves how much better one could be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gridsim.compiled import Floats
+from gridsim.dispatch.optimum.annealing import anneal
+from gridsim.dispatch.optimum.bound import least_sum, relax
+from gridsim.dispatch.optimum.descent import Prices, descend, is_feasible
+from gridsim.dispatch.optimum.one_hour import PRECISION, branch_and_bound
+from gridsim.dispatch.optimum.problem import Problem
+from gridsim.dispatch.physics import System
+from gridsim.errors import InputError
+
+MOVES_PER_UNIT = 600
+RESTART_UNITS = 20  # a smaller system is annealed again, to about this many units' worth of moves
+
+
+class UnattainableError(InputError):
+    """No schedule meets the demand, or none stays under the emission cap."""
+
+
+@dataclass(frozen=True)
+class Optimum:
+    power_mw: Floats  # by hour and unit, the slack included
+    cost: float
+    emissions: float
+    objective: float
+    bound: float  # no feasible schedule has a lower objective
+
+    @property
+    def gap_percent(self) -> float:
+        """The most by which the true optimum can lie below this schedule."""
+        return 100 * (self.objective - self.bound) / (abs(self.objective) or 1.0)
+
+
+def optimise(
+    system: System,
+    demand_mw: Floats,
+    cost_weight: float,
+    emission_weight: float,
+    emission_cap: float | None = None,
+) -> Optimum:
+    """Minimise the weighted cost and emissions. The same input always gives the same answer."""
+    problem = Problem(system, demand_mw, cost_weight, emission_weight, emission_cap)
+    smooth_mw, prices = descend(problem.smooth, _starting_point(problem))
+    if not is_feasible(problem, smooth_mw):
+        raise UnattainableError("No schedule meets the demand within the units' limits.")
+    restarts = max(1, RESTART_UNITS // len(system.units))
+    power_mw = settle_on_valves(problem, smooth_mw, prices, MOVES_PER_UNIT, restarts)
+    relaxation = relax(problem, smooth_mw, prices)
+    bound, value = least_sum(*relaxation), problem.values(power_mw).sum()
+    if len(demand_mw) == 1 and emission_cap is None and value - bound > PRECISION * abs(value):
+        branched_mw, branched_bound = branch_and_bound(problem, power_mw, *relaxation)
+        power_mw = _best(problem, [power_mw, descend(problem, branched_mw)[0]])
+        if not system.b_matrix.any():
+            bound = max(bound, branched_bound)
+    cost, value = (float(p.values(power_mw).sum()) for p in (problem.weighing(1, 0), problem))
+    return Optimum(power_mw, cost, problem.emissions(power_mw), value, min(bound, value))
+
+
+def settle_on_valves(
+    problem: Problem, smooth_mw: Floats, prices: Prices, moves_per_unit: int, restarts: int = 1
+) -> Floats:
+    """From the optimum without valve points to a good schedule with them."""
+    if np.isnan(problem.valve_spacing_mw).all() or len(problem.units) == 1:
+        return smooth_mw
+    priced = problem.weighing(problem.cost_weight, problem.emission_weight + prices.emissions)
+    moves = moves_per_unit * len(problem.units)
+    annealed = (anneal(priced, smooth_mw, moves, seed) for seed in range(restarts))
+    return _best(problem, [smooth_mw, *(descend(problem, start, 1e-7)[0] for start in annealed)])
+
+
+def _starting_point(problem: Problem) -> Floats:
+    middle_mw = np.mean(problem.limits_mw, axis=0)
+    if problem.emission_cap is None:
+        return middle_mw
+    cleanest_mw, _ = descend(Problem(problem.system, problem.demand_mw, 0, 1), middle_mw)
+    if (least := problem.emissions(cleanest_mw)) > problem.emission_cap:
+        raise UnattainableError(f"the least possible emissions are {least:,.2f}. Raise the cap.")
+    return cleanest_mw
+
+
+def _best(problem: Problem, schedules: list[Floats]) -> Floats:
+    feasible = (power_mw for power_mw in schedules if is_feasible(problem, power_mw))
+    return min(feasible, key=lambda power_mw: problem.values(power_mw).sum())

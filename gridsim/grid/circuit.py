@@ -1,39 +1,47 @@
-"""A fixed-point AC power flow on one LU factorisation of pandapower's admittance matrix.
+"""A fixed-point AC power flow on one factorisation of pandapower's admittance matrix.
 
-With the slack voltages fixed, Y V = conj(S / V) gives V = V_open + Y^-1 conj(S / V) at the other
-buses. On a feeder each pass gains about two digits, and costs two sparse triangular solves.
+With the slack voltages fixed, each pass solves Y V = conj(S / V) for the V on the left, by two
+sparse substitutions. On a feeder a pass gains one or two digits.
 """
 
-from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
+from numpy.typing import NDArray
 
-from gridsim.compiled import BoundKernels, Complexes, Ints, Records, kernel, layout
+from gridsim.compiled import BoundKernels, Complexes, Records, kernel, layout
 from gridsim.grid.feeder import Feeder
-from gridsim.grid.pandapower_solver import run_power_flow
+from gridsim.grid.pandapower_solver import PandapowerSolver
 from gridsim.grid.solver import Flow, NotConvergedError, Solver
 
 TOLERANCE_PU = 1e-7  # on the last pass's change; the remaining error is far smaller
-MAX_PASSES = 200
+MAX_PASSES = 500
 
-ENTRY = layout(row=np.int32, column=np.int32, value=complex)
-TERMINAL = layout(bus=int, percent_per_pu=float)
+# Indices are unsigned, which spares Numba a test for negative ones on every access.
+ENTRY = layout(row=np.uint32, column=np.uint32, value=complex)
+METER = layout(
+    bus=np.uint32,
+    transformer=np.uint32,
+    percent_per_pu=float,  # of current
+    kw_per_pu=float,  # of active power, towards `transformer_kw`
+    loss_kw_per_pu=float,
+    behind_load=bool,  # a source, which also supplies the load at its own bus
+)
 
 
 class Circuit(NamedTuple):
-    """Per unit of `base_kva`. Buses are in elimination order, with the slack buses last."""
+    """Per unit of `base_kva`. The iterated buses come first, then the slack, then the passive."""
 
-    sweep: Records  # the entries of L, then of U backwards, both with a unit diagonal
-    lower_entries: int
-    inverse_pivots: Complexes
-    open_voltage: Complexes  # with no load at all
+    lower: Records
+    inverse_pivots: Complexes  # by iterated bus
+    upper: Records
+    recovery: Records  # gives the passive buses' voltages from the others'
+    start_voltage: Complexes
     fixed_power: Complexes  # injected by the network's own loads and generation
-    home_buses: Ints
-    meters: Records  # entries that turn voltages into the currents at `terminals`
-    terminals: Records  # each transformer's high side, then each low side, then the slack buses
+    home_buses: NDArray[np.uint32]
+    real_buses: NDArray[np.uint32]  # not those that pandapower adds, as at an open switch
+    currents: Records  # gives the currents at `meters` from the voltages
+    meters: Records
     base_kva: float
 
 
@@ -42,55 +50,8 @@ class AcState(NamedTuple):
     flow: Flow
     voltage: Complexes
     power: Complexes
-    work: Complexes
-    current: Complexes
-
-
-def _entries(matrix: Any) -> Records:
-    matrix = sparse.csr_array(matrix).tocoo()
-    entries = np.zeros(matrix.nnz, ENTRY)
-    entries["row"], entries["column"], entries["value"] = matrix.row, matrix.col, matrix.data
-    return entries
-
-
-def build_circuit(feeder: Feeder) -> Circuit:
-    net = deepcopy(feeder.net)
-    run_power_flow(net)
-    model, lookups = net._ppc["internal"], net._pd2ppc_lookups
-    admittance, slack = sparse.csr_array(model["Ybus"]), model["ref"]
-    free = np.setdiff1d(np.arange(admittance.shape[0]), slack)
-    on_diagonal = {"diag_pivot_thresh": 0.0, "options": {"SymmetricMode": True}}
-    factors = splu(admittance[free][:, free].tocsc(), "MMD_AT_PLUS_A", **on_diagonal)
-    order = np.concatenate([free[np.argsort(factors.perm_c)], slack])
-    position = np.argsort(order)[lookups["bus"]]
-    open_voltage = model["V"].copy()
-    open_voltage[free] = factors.solve(-(admittance[free][:, slack] @ open_voltage[slack]))
-    inverse_pivots = 1 / factors.U.diagonal()
-    lower = _entries(sparse.tril(factors.L, -1))
-    upper = _entries(sparse.diags_array(inverse_pivots) @ sparse.triu(factors.U, 1))
-
-    trafo, branches = net.trafo, np.arange(*lookups["branch"]["trafo"])
-    meters = sparse.vstack([model["Yf"][branches], model["Yt"][branches], admittance[slack]])
-    ends = np.concatenate([trafo.hv_bus, trafo.lv_bus])
-    ratio = np.concatenate([trafo.vn_hv_kv, trafo.vn_lv_kv]) / net.bus.vn_kv.loc[ends]
-    base_kva = 1000.0 * model["baseMVA"]
-    terminals = np.zeros(meters.shape[0], TERMINAL)
-    terminals["bus"] = np.concatenate([position[ends], np.arange(len(free), len(order))])
-    rated_kva = np.tile(feeder.ratings_kva * trafo.df, 2)
-    terminals["percent_per_pu"][: len(ends)] = 100 * base_kva * ratio / rated_kva
-    fixed_power = model["Sbus"].copy()
-    fixed_power[slack] = 0
-    return Circuit(
-        np.concatenate([lower, upper[::-1]], dtype=ENTRY),
-        len(lower),
-        inverse_pivots,
-        open_voltage[order],
-        fixed_power[order],
-        position[feeder.home_buses],
-        _entries(sparse.csr_array(meters)[:, order]),
-        terminals,
-        base_kva,
-    )
+    previous: Complexes  # the iterated buses' voltages before this pass
+    current: Complexes  # by meter
 
 
 @kernel
@@ -100,79 +61,118 @@ def _squared(z: complex) -> float:
 
 @kernel
 def _substitute(entries: Records, x: Complexes) -> None:
-    for entry in entries:
+    for index in range(len(entries)):
+        entry = entries[index]
         x[entry.row] -= entry.value * x[entry.column]
 
 
 @kernel
 def _iterate(ac: AcState) -> bool:
-    circuit, voltage, work = ac.circuit, ac.voltage, ac.work
+    """`x` holds the voltages between passes, and the currents during one."""
+    circuit, x, previous, power = ac.circuit, ac.voltage, ac.previous, ac.power
     for _ in range(MAX_PASSES):
-        for bus in range(len(work)):
-            work[bus] = ac.power[bus].conjugate() * voltage[bus] * (1 / _squared(voltage[bus]))
-        _substitute(circuit.sweep[: circuit.lower_entries], work)
-        for bus in range(len(work)):
-            work[bus] *= circuit.inverse_pivots[bus]
-        _substitute(circuit.sweep[circuit.lower_entries :], work)
-        settled = True
-        for bus in range(len(work)):
-            updated = circuit.open_voltage[bus] + work[bus]
-            settled &= _squared(updated - voltage[bus]) < TOLERANCE_PU**2
-            voltage[bus] = updated
-        if settled:
+        for bus in range(len(previous)):
+            previous[bus] = voltage = x[bus]
+            scaled, inverse = power[bus].conjugate() * voltage, 1 / _squared(voltage)
+            x[bus] = complex(scaled.real * inverse, scaled.imag * inverse)
+        _substitute(circuit.lower, x)
+        for bus in range(len(previous)):
+            x[bus] *= circuit.inverse_pivots[bus]
+        _substitute(circuit.upper, x)
+        settled = 0
+        for bus in range(len(previous)):
+            settled += _squared(x[bus] - previous[bus]) < TOLERANCE_PU**2
+        if settled == len(previous):
             return True
     return False
 
 
 @kernel
 def _read_meters(ac: AcState) -> None:
-    circuit, flow, terminals = ac.circuit, ac.flow, ac.circuit.terminals
-    ac.current[:] = 0
-    for entry in circuit.meters:
-        ac.current[entry.row] += entry.value * ac.voltage[entry.column]
-    count = len(flow.transformer_kw)
-    for high in range(count):
-        low = high + count
-        entering = ac.voltage[terminals[low].bus] * ac.current[low].conjugate()
-        flow.transformer_kw[high] = -entering.real * circuit.base_kva
-        flow.loading_percent[high] = max(
-            np.sqrt(_squared(ac.current[high])) * terminals[high].percent_per_pu,
-            np.sqrt(_squared(ac.current[low])) * terminals[low].percent_per_pu,
+    circuit, flow, voltage = ac.circuit, ac.flow, ac.voltage
+    for index in range(len(ac.current)):
+        ac.current[index] = 0
+    for entry in circuit.currents:
+        ac.current[entry.row] += entry.value * voltage[entry.column]
+    for index in range(len(flow.transformer_kw)):
+        flow.transformer_kw[index] = flow.loading_percent[index] = 0.0
+    loss_kw = 0.0
+    for bus in range(len(ac.previous)):
+        loss_kw += ac.power[bus].real * circuit.base_kva
+    for index in range(len(ac.current)):
+        meter, current = circuit.meters[index], ac.current[index]
+        at = voltage[meter.bus]
+        if meter.behind_load:
+            current -= ac.power[meter.bus].conjugate() * at * (1 / _squared(at))
+        active = (at * current.conjugate()).real
+        loss_kw += active * meter.loss_kw_per_pu
+        flow.transformer_kw[meter.transformer] += active * meter.kw_per_pu
+        percent = np.sqrt(_squared(current)) * meter.percent_per_pu
+        flow.loading_percent[meter.transformer] = max(
+            flow.loading_percent[meter.transformer], percent
         )
-    loss, lowest = 0.0, np.inf
-    for slack in range(2 * count, len(terminals)):
-        loss += (ac.voltage[terminals[slack].bus] * ac.current[slack].conjugate()).real
-    for bus in range(len(ac.voltage)):
-        loss += ac.power[bus].real if bus < len(ac.work) else 0.0
-        lowest = min(lowest, _squared(ac.voltage[bus]))
-    flow.loss_kw[0], flow.min_voltage_pu[0] = loss * circuit.base_kva, np.sqrt(lowest)
-    for home, bus in enumerate(circuit.home_buses):
-        flow.voltage_pu[home] = np.sqrt(_squared(ac.voltage[bus]))
+    flow.loss_kw[0] = loss_kw
+
+
+@kernel
+def _read_voltages(ac: AcState) -> None:
+    circuit, flow, lowest = ac.circuit, ac.flow, np.inf
+    for index in range(len(circuit.real_buses)):
+        squared = _squared(ac.voltage[circuit.real_buses[index]])
+        lowest = squared if squared < lowest else lowest
+    flow.min_voltage_pu[0] = np.sqrt(lowest)
+    for home in range(len(flow.voltage_pu)):
+        flow.voltage_pu[home] = _squared(ac.voltage[circuit.home_buses[home]])
+    for home in range(len(flow.voltage_pu)):  # apart, so that the roots are taken four at a time
+        flow.voltage_pu[home] = np.sqrt(flow.voltage_pu[home])
 
 
 @kernel
 def solve_ac(ac: AcState) -> bool:
     """Fill in `ac.flow` from its loads, starting at the last solution. False if it diverges."""
-    circuit, flow = ac.circuit, ac.flow
+    circuit, flow, per_kw = ac.circuit, ac.flow, 1 / ac.circuit.base_kva
     for bus in range(len(ac.power)):
         ac.power[bus] = circuit.fixed_power[bus]
-    for home, bus in enumerate(circuit.home_buses):
-        ac.power[bus] -= complex(flow.load_kw[home], flow.load_kvar[home]) * (1 / circuit.base_kva)
+    for home in range(len(flow.load_kw)):
+        load = complex(flow.load_kw[home] * per_kw, flow.load_kvar[home] * per_kw)
+        ac.power[circuit.home_buses[home]] -= load
     if not _iterate(ac):
+        for bus in range(len(ac.previous)):
+            ac.voltage[bus] = circuit.start_voltage[bus]
         return False
+    passive = ac.voltage[len(ac.power) :]
+    for bus in range(len(passive)):
+        passive[bus] = 0
+    _substitute(circuit.recovery, ac.voltage)
     _read_meters(ac)
+    _read_voltages(ac)
     return True
 
 
 class CompiledSolver(Solver):
-    """The only solver that the compiled loop can call, as `solve_ac(solver.state)`."""
+    """The only solver that the compiled loop can call, as `solve_ac(solver.state)`.
+
+    For a network that it cannot represent, the call gives a `PandapowerSolver` with a notice.
+    """
+
+    def __new__(cls, feeder: Feeder) -> Any:
+        from gridsim.grid.factorisation import find_obstacle
+
+        if (obstacle := find_obstacle(feeder.net)) is None:
+            return super().__new__(cls)
+        solver = PandapowerSolver(feeder)
+        solver.notices.append(
+            f"The compiled solver cannot represent {obstacle}, so pandapower solves this network. "
+            "That is far slower."
+        )
+        return solver
 
     def __init__(self, feeder: Feeder) -> None:
         super().__init__(feeder)
         circuit = feeder.circuit
-        sizes = (len(circuit.open_voltage), len(circuit.inverse_pivots), len(circuit.terminals))
+        sizes = (len(circuit.fixed_power), len(circuit.inverse_pivots), len(circuit.meters))
         scratch = (np.zeros(size, complex) for size in sizes)
-        self.state = AcState(circuit, self.flow, circuit.open_voltage.copy(), *scratch)
+        self.state = AcState(circuit, self.flow, circuit.start_voltage.copy(), *scratch)
         self._rules = BoundKernels(self.state)
 
     def solve(self, time_s: float) -> None:

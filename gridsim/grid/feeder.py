@@ -6,13 +6,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandapower as pp
+import pandas as pd
 from numpy.typing import NDArray
-from pandapower.topology import connected_component, create_nxgraph
 
 from gridsim.errors import InputError
+from gridsim.grid.elements import Network
 from gridsim.grid.generated import generate_network
-from gridsim.grid.networks import Network, load_network
+from gridsim.grid.networks import load_network
+from gridsim.grid.newton import NotConvergedError, run_power_flow
+from gridsim.grid.placement import LOAD_TABLES, place_homes
 from gridsim.grid.schema import FeederGrid
+from gridsim.grid.supply import Transformer, find_supplies
+from gridsim.grid.topology import Indices, Topology
 from gridsim.scenario.base import Scenario
 
 if TYPE_CHECKING:
@@ -21,43 +26,108 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Feeder:
-    """Transformers are numbered by their position in `net.trafo`. Solvers do not change `net`."""
+    """Solvers do not change `net`. It comes solved, with every home at zero."""
 
     net: Network
     grid: FeederGrid
-    home_loads: NDArray[np.int64]  # each home's row label in `net.load`, at zero power
-    home_transformers: NDArray[np.int64]  # the transformer that supplies each home
+    home_loads: Indices  # each home's row label in `net.load`
+    home_transformers: Indices  # each home's position in `transformers`
+    home_phases: Indices  # 0, 1 or 2 for a, b or c; -1 for a balanced three-phase home
+    transformers: tuple[Transformer, ...]  # those that supply homes
+    notices: tuple[str, ...]
 
     @property
-    def home_buses(self) -> NDArray[np.int64]:
+    def home_buses(self) -> Indices:
         return self.net.load.bus.loc[self.home_loads].to_numpy(np.int64)
 
     @property
     def ratings_kva(self) -> NDArray[np.float64]:
-        return 1000 * (self.net.trafo.sn_mva * self.net.trafo.parallel).to_numpy(float)
+        return np.array([transformer.rating_kva for transformer in self.transformers])
+
+    @property
+    def other_load_kw(self) -> NDArray[np.float64]:
+        """What each transformer carries without the homes: other loads, less generation."""
+        return np.array([transformer.supplied_kw(self.net) for transformer in self.transformers])
 
     @cached_property
     def circuit(self) -> "Circuit":
         """The network factorised for the compiled solver, shared by all runs."""
-        from gridsim.grid.circuit import build_circuit
+        from gridsim.grid.factorisation import build_circuit
 
         return build_circuit(self)
 
+    def describe_homes(self) -> pd.DataFrame:
+        """Where each home is."""
+        names = np.array([transformer.name for transformer in self.transformers], object)
+        return pd.DataFrame(
+            {
+                "home": np.arange(len(self.home_loads)),
+                "bus": self.home_buses,
+                "transformer": names[self.home_transformers],
+                "phase": np.array(["a", "b", "c", "abc"], object)[self.home_phases],
+            }
+        )
 
-def build_feeder(scenario: Scenario, grid: FeederGrid, homes: int) -> Feeder:
-    """Homes take the places of the network's loads, in order. Any other loads stay as they are."""
-    net = load_network(scenario, grid.network) if grid.network else generate_network(homes)
-    graph = create_nxgraph(net, include_trafos=False)
-    supplier = {
-        bus: transformer
-        for transformer, lv_bus in enumerate(net.trafo.lv_bus)
-        for bus in connected_component(graph, lv_bus)
-    }
-    places = net.load[net.load.in_service & net.load.bus.isin(supplier)].iloc[:homes]
-    if places.empty:
-        message = "no load is supplied by a transformer. Add loads where the homes are."
+
+def build_feeder(
+    scenario: Scenario, grid: FeederGrid, homes: int, traces: int | None = None
+) -> Feeder:
+    """The scenario's network with its homes. `traces` is the number of base-load columns."""
+    if grid.script:
+        from gridsim.grid.solver import solver_class
+
+        net = solver_class(scenario, grid.solver).read_script(scenario)
+    else:
+        net = load_network(scenario, grid.network) if grid.network else generate_network(homes)
+    return add_homes(scenario, grid, net, homes, traces)
+
+
+def add_homes(
+    scenario: Scenario, grid: FeederGrid, net: Network, homes: int, traces: int | None = None
+) -> Feeder:
+    """Put the homes on this network, which the feeder then owns."""
+    topology = Topology(net)
+    if not topology.live.any():
+        message = "nothing supplies it. Put an external grid (ext_grid) in service."
         raise InputError(scenario.fault("grid.network", message))
-    buses = np.resize(places.bus.to_numpy(), homes)
-    net.load = net.load.drop(places.index)
+    places = place_homes(scenario, grid, topology, homes, traces)
+    for table in LOAD_TABLES:
+        if len(replaced := places.label[places.table == table].unique()):
+            net[table] = net[table].drop(replaced)
+    notices = _describe_the_rest(net, topology)
+    buses = places.bus.to_numpy(np.int64)
     loads = np.asarray(pp.create_loads(net, buses, p_mw=0.0), np.int64)
-    return Feeder(net, grid, loads, np.array([supplier[bus] for bus in buses], np.int64))
+    _solve_without_homes(scenario, net)
+
+    transformers, home_transformers = find_supplies(topology, buses, grid.rating_kva, notices)
+    if grid.rating_kva and all(t.rating_kva != grid.rating_kva for t in transformers):
+        message = "the homes' transformers have ratings of their own. Remove this key."
+        raise InputError(scenario.fault("grid.rating_kva", message))
+    phases = places.phase.to_numpy(np.int64)
+    return Feeder(net, grid, loads, home_transformers, phases, transformers, tuple(notices))
+
+
+def _solve_without_homes(scenario: Scenario, net: Network) -> None:
+    try:
+        run_power_flow(net)
+        return
+    except NotConvergedError:
+        reason = "it has no power flow solution. Check the units of its loads and impedances"
+    except (UserWarning, ValueError, FloatingPointError, LookupError, TypeError) as error:
+        reason = f"pandapower cannot solve it: {error}"
+    raise InputError(scenario.fault("grid.network", f"{reason.rstrip('.')}."))
+
+
+def _describe_the_rest(net: Network, topology: Topology) -> list[str]:
+    notices = []
+    loads = [net[table] for table in LOAD_TABLES if len(net[table])]
+    live = [topology.live[topology.positions(rows.bus[rows.in_service])] for rows in loads]
+    if staying := sum(map(np.sum, live)):
+        notices.append(f"Besides the homes, {staying} of the network's loads stay at fixed power.")
+    if cut_off := sum(map(len, live)) - staying:
+        notices.append(
+            f"{cut_off} of the network's loads are cut off from supply and draw nothing."
+        )
+    if len(net.controller) and net.controller.in_service.any():
+        notices.append("The network's controllers are not run: taps and set points stay as saved.")
+    return notices

@@ -3,7 +3,7 @@
 import numpy as np
 import pandapower as pp
 
-from gridsim.grid.networks import Network
+from gridsim.grid.elements import Network, empty_network
 
 HOMES_PER_TRANSFORMER = 100
 HOMES_PER_CABLE = 20
@@ -13,7 +13,7 @@ KVA_PER_HOME = 1.75  # enough for the homes, but not for all of their cars at on
 
 def generate_network(homes: int) -> Network:
     """Equal 20/0.4 kV substations with radial cables, and one load for each home."""
-    net = pp.create_empty_network(sn_mva=0.1)
+    net = empty_network(sn_mva=0.1)
     supply = pp.create_bus(net, vn_kv=20, name="supply")
     pp.create_ext_grid(net, supply)
     districts = np.array_split(np.arange(homes), -(-homes // HOMES_PER_TRANSFORMER))

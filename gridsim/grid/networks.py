@@ -2,15 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandapower as pp
 import pandapower.networks
 
 from gridsim.errors import Fault, InputError, suggest
+from gridsim.grid.elements import Network
 from gridsim.scenario.base import Scenario
-
-Network: TypeAlias = Any  # a pandapowerNet
 
 _PLAIN_DATA = {("pandapower.auxiliary", "pandapowerNet"), ("pandas.core.frame", "DataFrame")}
 

@@ -1,49 +1,61 @@
 """pandapower's own Newton-Raphson power flow, and its audit of other solvers."""
 
-from copy import deepcopy
-
 import numpy as np
-import pandapower as pp
 
 from gridsim.errors import RunError
+from gridsim.grid.elements import copy_network
 from gridsim.grid.feeder import Feeder
-from gridsim.grid.networks import Network
-from gridsim.grid.solver import NotConvergedError, Solver
+from gridsim.grid.newton import Rerun, run_power_flow  # noqa: F401
+from gridsim.grid.solver import Solver
+from gridsim.grid.supply import Transformer
 
 AUDIT_TOLERANCE_PU = 1e-6
 
-
-def run_power_flow(net: Network) -> None:
-    """pandapower's Numba mode is off: it takes seconds to start and saves little on a few calls."""
-    try:
-        pp.runpp(net, numba=False, tolerance_mva=1e-9)
-    except pp.LoadflowNotConverged:
-        raise NotConvergedError from None
+_BRANCHES = ("line", "trafo", "trafo3w", "impedance", "tcsc", "dcline", "line_dc")
 
 
 class PandapowerSolver(Solver):
     def __init__(self, feeder: Feeder) -> None:
         super().__init__(feeder)
-        self.net = deepcopy(feeder.net)
+        self.net = net = copy_network(feeder.net)
+        self._rerun = Rerun(net)
+        self._home_rows = net.load.index.get_indexer(feeder.home_loads)
+        self._home_buses = net.bus.index.get_indexer(feeder.home_buses)
+        self._branches = [f"res_{table}" for table in _BRANCHES if len(net[table])]
 
     def solve(self, time_s: float) -> None:
         net, flow = self.net, self.flow
-        net.load.loc[self.feeder.home_loads, "p_mw"] = flow.load_kw / 1000
-        net.load.loc[self.feeder.home_loads, "q_mvar"] = flow.load_kvar / 1000
-        run_power_flow(net)
-        flow.voltage_pu[:] = net.res_bus.vm_pu.loc[self.feeder.home_buses]
-        flow.transformer_kw[:] = -1000 * net.res_trafo.p_lv_mw
-        flow.loading_percent[:] = net.res_trafo.loading_percent
-        flow.loss_kw[0] = 1000 * (net.res_line.pl_mw.sum() + net.res_trafo.pl_mw.sum())
-        flow.min_voltage_pu[0] = net.res_bus.vm_pu.min()
+        for column, homes in (("p_mw", flow.load_kw), ("q_mvar", flow.load_kvar)):
+            loads = net.load[column].to_numpy(float, copy=True)
+            loads[self._home_rows] = homes / 1000
+            net.load[column] = loads
+        self._rerun()
+        voltage_pu = net.res_bus.vm_pu.to_numpy()
+        flow.voltage_pu[:] = voltage_pu[self._home_buses]
+        flow.min_voltage_pu[0] = np.nanmin(voltage_pu)
+        for index, transformer in enumerate(self.feeder.transformers):
+            flow.transformer_kw[index] = transformer.supplied_kw(net)
+            flow.loading_percent[index] = self._loading_percent(transformer)
+        losses_mw = [net[table].pl_mw for table in self._branches]
+        if len(net.switch):
+            losses_mw.append(net.res_switch.filter(["p_from_mw", "p_to_mw"]))
+        flow.loss_kw[0] = 1000 * sum(np.nansum(loss.to_numpy()) for loss in losses_mw)
+
+    def _loading_percent(self, transformer: Transformer) -> float:
+        net, (table, label, side, _, rating_kva) = self.net, transformer
+        results = net[f"res_{table}"]
+        if side:
+            return results.at[label, "loading_percent"]
+        power_kva = 1000 * np.hypot(results.at[label, "p_mw"], results.at[label, "q_mvar"])
+        return 100 * power_kva / net[table].at[label, "vm_pu"] / rating_kva
 
     def audit(self, when: str, transformer_kw: float, min_voltage_pu: float) -> None:
         """Solve the loads in `flow`, and stop the run if another solver's figures differ."""
         self.solve(0)
         own_kw, own_pu = self.flow.transformer_kw.sum(), self.flow.min_voltage_pu[0]
-        if abs(own_pu - min_voltage_pu) > AUDIT_TOLERANCE_PU or not np.isclose(
-            own_kw, transformer_kw, rtol=1e-5, atol=1e-3
-        ):
+        same_voltage = abs(own_pu - min_voltage_pu) <= AUDIT_TOLERANCE_PU
+        margin_kw = 1e-3 + 1e-5 * np.abs(self.flow.transformer_kw).sum()
+        if not (same_voltage and abs(own_kw - transformer_kw) <= margin_kw):
             raise RunError(
                 f"pandapower disagrees with the solver at {when}: {own_kw:.3f} kW and "
                 f"{own_pu:.6f} pu against {transformer_kw:.3f} kW and {min_voltage_pu:.6f} pu. "

@@ -1,18 +1,63 @@
 """The `grid` section of a scenario that places homes on a feeder."""
 
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
+from gridsim.grid.script import Script
 from gridsim.scenario.fields import NameOrFile, Positive, Section
 
 
+def _index_or_name(value: Any) -> Any:
+    if isinstance(value, bool) or not isinstance(value, int | str):
+        raise ValueError("give an index, such as 12, or a name, such as Bus R12")
+    return value
+
+
+def _phase_letters(value: Any) -> Any:
+    letters = "".join(map(str, value)) if isinstance(value, list) else str(value)
+    if letters == "balanced" or (letters and set(letters.lower()) <= set("abc")):
+        return letters.lower()
+    raise ValueError("give the homes' phases in turn, such as abc or [a, a, b], or else balanced")
+
+
+Places = Annotated[list[Annotated[int | str, BeforeValidator(_index_or_name)]], Field(min_length=1)]
+Phases = Annotated[
+    str, BeforeValidator(_phase_letters), WithJsonSchema({"type": ["string", "array"]})
+]
+
+
 class FeederGrid(Section):
-    """The distribution network, and what solves it."""
+    """The distribution network, where the homes are on it, and what solves it."""
 
     network: NameOrFile | None = None
-    """A pandapower network's name or JSON file. By default, a feeder sized to the homes."""
+    """A pandapower network's name, a SimBench code, or a `.json`, `.m` or `.mat` file. By default,
+    a feeder sized to the homes."""
+    script: Script | None = None
+    """Your own GridLAB-D or OpenDSS model, in place of `network`."""
     solver: str = "compiled"
-    """What solves the power flow at each step."""
+    """What solves the power flow at each step: `compiled`, `pandapower`, `power_grid_model`,
+    `gridlabd`, `opendss`, or an adapter of your own."""
+    loads: Places | None = None
+    """The network's loads that the homes replace, in the homes' order, by index or by name.
+    `house *` stands for every match. By default, gridsim spreads the homes over the loads."""
+    buses: Places | None = None
+    """Instead of `loads`: the buses at which homes are added, beside the network's own loads."""
+    phases: Phases | None = None
+    """The homes' phases in turn, such as `abc`, or `balanced`. By default a home takes the phase of
+    the load that it replaces. Only a three-phase solver tells them apart."""
+    rating_kva: Positive | None = None
+    """What a feeder with no transformer can supply. By default, its first lines' rating."""
     power_factor: Annotated[Positive, Field(le=1)] = 0.95
     """Of the homes, lagging. Chargers draw no reactive power."""
+    timeout_s: Positive = 60.0
+    """How long an outside simulator may take over one step, or to load its model."""
+
+    @model_validator(mode="after")
+    def _one_source_and_one_placement(self) -> Self:
+        given = [key for key in ("network", "loads", "buses", "phases") if getattr(self, key)]
+        if self.script and given:
+            raise ValueError(f"script holds the network and its places. Remove {given[0]}")
+        if self.loads and self.buses:
+            raise ValueError("give loads or buses, not both")
+        return self

@@ -1,16 +1,21 @@
 """The interface between a model and whatever solves its network."""
 
 from abc import ABC, abstractmethod
-from importlib.metadata import entry_points
-from typing import NamedTuple
+from functools import cache
+from importlib.metadata import EntryPoints, entry_points
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gridsim.compiled import Floats
 from gridsim.errors import InputError, suggest
+from gridsim.grid.elements import Network
 from gridsim.grid.feeder import Feeder
+from gridsim.grid.newton import NotConvergedError
 from gridsim.scenario.base import Scenario
+
+__all__ = ["Flow", "NotConvergedError", "Solver", "solver_class"]
 
 
 class Flow(NamedTuple):
@@ -19,32 +24,46 @@ class Flow(NamedTuple):
     load_kw: Floats  # by home, its car included; positive is consumption
     load_kvar: Floats
     voltage_pu: Floats  # by home
-    transformer_kw: Floats  # by transformer: active power leaving the low-voltage side
+    transformer_kw: Floats  # by `feeder.transformers`: active power leaving towards the homes
     loading_percent: Floats  # by transformer: current over rated current
-    loss_kw: Floats  # one value, for the whole network
-    min_voltage_pu: Floats  # one value, over all buses
-
-
-class NotConvergedError(Exception):
-    """A solver found no solution. The model adds the time, and stops the run."""
+    loss_kw: Floats  # one value, for all lines, transformers and other branches
+    min_voltage_pu: Floats  # one value, over all live buses
 
 
 class Solver(ABC):
     """Solves one feeder, step after step, for one run."""
 
+    three_phase: ClassVar[bool] = False  # whether it honours `feeder.home_phases`
+
     def __init__(self, feeder: Feeder) -> None:
         self.feeder = feeder
-        homes, transformers = len(feeder.home_loads), len(feeder.net.trafo)
+        homes, transformers = len(feeder.home_loads), len(feeder.transformers)
         self.flow = Flow(*map(np.zeros, (homes, homes, homes, transformers, transformers, 1, 1)))
-        self.notices: list[str] = []
+        self.notices = list(feeder.notices)
+        if not self.three_phase and (feeder.home_phases >= 0).any():
+            self.notices.append(
+                "This solver spreads single-phase homes over all three phases, which understates "
+                "voltage drop. Set grid.solver to power_grid_model for an unbalanced flow."
+            )
 
     @abstractmethod
     def solve(self, time_s: float) -> None:
-        """Apply the loads in `flow`, advance to `time_s` after the start, and fill in `flow`."""
+        """Apply the loads in `flow`, advance to `time_s` after the start, and fill in `flow`.
+
+        Write into its arrays, and raise `NotConvergedError` if there is no solution.
+        """
 
     @classmethod  # noqa: B027
     def check(cls, scenario: Scenario, feeder: Feeder) -> None:
         """Raise `InputError`, before any run starts, for what this solver cannot do."""
+
+    @classmethod
+    def read_script(cls, scenario: Scenario) -> Network:
+        """An outline of `grid.script`: its transformers, and one load for each home's place."""
+        message = (
+            "this solver runs no scripts. Set grid.solver to gridlabd (.glm) or opendss (.dss)."
+        )
+        raise InputError(scenario.fault("grid.script", message))
 
     def measure(self, steps: int) -> tuple[dict[str, float], dict[str, pd.DataFrame]]:
         """Further metrics and tables of its own, for the last `steps` solves: the evaluation."""
@@ -54,9 +73,14 @@ class Solver(ABC):
         """Stop any outside program."""
 
 
+@cache
+def _installed_solvers() -> EntryPoints:
+    return entry_points(group="gridsim.solvers")
+
+
 def solver_class(scenario: Scenario, name: str) -> type[Solver]:
     """The solver that `grid.solver` names, from the `gridsim.solvers` entry points."""
-    known = entry_points(group="gridsim.solvers")
+    known = _installed_solvers()
     if name not in known.names:
         message = f"unknown solver '{name}'. {suggest(name, sorted(known.names))}"
         raise InputError(scenario.fault("grid.solver", message))

@@ -1,0 +1,16 @@
+"""Names a missing optional dependency, and how to install it."""
+
+from importlib.util import find_spec
+
+from gridsim.errors import InputError
+from gridsim.scenario.base import Scenario
+
+
+def require_extra(scenario: Scenario, key: str, module: str, extra: str) -> None:
+    """Raise `InputError` at the scenario's `key` unless this top-level module is installed."""
+    if find_spec(module) is None:
+        message = (
+            f"this needs the {extra} extra, which is not installed. "
+            f'In your clone of gridsim, run: pip install ".[{extra}]"'
+        )
+        raise InputError(scenario.fault(key, message))

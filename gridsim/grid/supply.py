@@ -1,0 +1,97 @@
+"""The transformers that supply the homes, and their ratings."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gridsim.grid.elements import Network, name_of
+from gridsim.grid.generated import KVA_PER_HOME
+from gridsim.grid.placement import spread_order
+from gridsim.grid.topology import Indices, Terminal, Topology
+
+UNRATED = 1e4  # kA or MVA; converters write 99999 for a branch with no limit
+
+
+class Transformer(NamedTuple):
+    """What supplies some of the homes. On a feeder with no transformer, it is the source itself."""
+
+    table: str  # trafo or trafo3w; ext_grid or gen for a source
+    label: int  # its row in that table
+    side: str  # the winding that faces the homes: lv, mv or hv; empty for a source
+    name: str
+    rating_kva: float
+
+    def supplied_kw(self, net: Network) -> float:
+        """The active power that it sends towards the homes, in a solved network."""
+        results = net[f"res_{self.table}"]
+        if self.side:
+            return -1000 * results.at[self.label, f"p_{self.side}_mw"]
+        return 1000 * results.at[self.label, "p_mw"]
+
+
+def find_supplies(
+    topology: Topology, home_buses: Indices, given_kva: float | None, notices: list[str]
+) -> tuple[tuple[Transformer, ...], Indices]:
+    """The homes' transformers on a solved network, and each home's position among them."""
+    terminals, busbars, busbar_of_home = topology.supplies(topology.positions(home_buses))
+    transformers: dict[int, Transformer] = {}
+    home_transformers = np.zeros(len(home_buses), np.int64)
+    for busbar, group in enumerate(busbars):
+        served = np.flatnonzero(busbar_of_home == busbar)
+        for index in group:
+            transformers[index] = _rate(
+                topology.net, terminals[index], len(served), given_kva, notices
+            )
+        # Transformers in parallel share their homes in proportion to their ratings.
+        shares = np.cumsum([transformers[index].rating_kva for index in group])
+        turns = (spread_order(len(served)) + 0.5) / max(len(served), 1) * shares[-1]
+        home_transformers[served] = np.array(group)[np.searchsorted(shares, turns)]
+    return _with_distinct_names([transformers[i] for i in sorted(transformers)]), home_transformers
+
+
+def _rated_kva(net: Network, terminal: Terminal) -> float | None:
+    """The rating that the network gives a winding, or the lines that leave a source."""
+    if terminal.table == "trafo3w":
+        return 1000 * net.trafo3w.at[terminal.label, f"sn_{terminal.side}_mva"]
+    if terminal.table == "trafo":
+        mva = net.trafo.at[terminal.label, "sn_mva"] * net.trafo.at[terminal.label, "parallel"]
+        return 1000 * mva if mva < UNRATED else None
+    bus, line = net.bus.index[terminal.bus], net.line
+    first = line[line.in_service & ((line.from_bus == bus) | (line.to_bus == bus))]
+    limit_ka = (first.max_i_ka * first.df * first.parallel).sum(skipna=False)
+    return 1000 * 3**0.5 * net.bus.vn_kv[bus] * limit_ka if 0 < limit_ka < UNRATED else None
+
+
+def _rate(
+    net: Network, terminal: Terminal, homes: int, given_kva: float | None, notices: list[str]
+) -> Transformer:
+    table, label, side, _ = terminal
+    unrated = Transformer(table, int(label), side, name_of(net, table, label), np.nan)
+    own_kva = _rated_kva(net, terminal)
+    rating_kva = (own_kva or given_kva) if side else (given_kva or own_kva)
+    if rating_kva is None:
+        rating_kva = np.ceil(abs(unrated.supplied_kw(net)) + KVA_PER_HOME * max(homes, 1))
+        notices.append(
+            f"The network gives no rating for {unrated.name}, so {rating_kva:,.0f} kVA is assumed. "
+            "Set grid.rating_kva."
+        )
+    if side and not own_kva:
+        _rerate(net, label, rating_kva / 1000)
+    return unrated._replace(rating_kva=float(rating_kva))
+
+
+def _rerate(net: Network, label: int, rating_mva: float) -> None:
+    """Give a transformer a rating, and keep its impedance in ohms."""
+    trafo = net.trafo
+    factor = rating_mva / (trafo.at[label, "sn_mva"] * trafo.at[label, "parallel"])
+    trafo.loc[label, ["sn_mva", "vk_percent", "vkr_percent"]] *= factor
+    trafo.at[label, "i0_percent"] /= factor
+
+
+def _with_distinct_names(transformers: list[Transformer]) -> tuple[Transformer, ...]:
+    shared = pd.Index([transformer.name for transformer in transformers]).duplicated(keep=False)
+    return tuple(
+        t._replace(name=f"{t.name} ({f'{t.table} {t.label} {t.side}'.strip()})") if again else t
+        for t, again in zip(transformers, shared, strict=True)
+    )

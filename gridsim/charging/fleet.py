@@ -1,55 +1,126 @@
 """The cars of a run, and their visits to their chargers."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
-from gridsim.charging.schema import ChargingScenario
-from gridsim.compiled import Ints, Records, layout
+from gridsim.charging.schema import ChargingScenario, Fleet
+from gridsim.charging.spread import draw, draw_delay_minutes, usual_minutes
+from gridsim.charging.street import CAR, VISIT, energy_on_arrival
+from gridsim.compiled import Floats, Ints, Records, kernel
 from gridsim.errors import InputError
 
-CAR = layout(
-    charger_kw=float,
-    battery_kwh=float,
-    transformer=int,
-    first_visit=int,  # its visits are the rows first_visit to end_visit, in time order
-    end_visit=int,
-    visit=int,  # the current or next one
-    plugged_in=bool,
-    energy_kwh=float,
-    power_kw=float,
-)
-# The car is plugged in from arrive_step up to, but not in, depart_step. Steps count from the first
-# noon of the trace. trip_kwh is what the trip before the visit took from the battery.
-VISIT = layout(arrive_step=int, depart_step=int, trip_kwh=float)
+PAPER_CHARGER_KW = 1.43
+
+Randomness = Callable[[str], np.random.Generator]  # a generator for each fleet key
+
+
+class Trips(NamedTuple):
+    """Visits by car and then time, in minutes from the first noon, so at any step length."""
+
+    car: Ints
+    arrive: Floats
+    depart: Floats
+    kwh: Floats
 
 
 def check_fleet(scenario: ChargingScenario, homes: int) -> None:
     fleet, faults = scenario.fleet, []
     if (fleet.count or 0) > homes:
         faults.append(("fleet.count", f"there are only {homes} homes. Raise `homes`."))
-    if fleet.trip_kwh > fleet.battery_kwh:
-        faults.append(("fleet.trip_kwh", "the trip takes more than battery_kwh. Lower it."))
-    if fleet.arrive == fleet.depart:
+    sizes = (fleet.trip_kwh, fleet.battery_kwh, fleet.target_soc)
+    if all(isinstance(size, float | list) for size in sizes):
+        trip, battery, target = (np.resize(np.array(s), fleet.count or homes) for s in sizes)
+        if (trip > battery * target).any():
+            message = "the trip takes more than the battery holds at its target. Lower it."
+            faults.append(("fleet.trip_kwh", message))
+    if usual_minutes(fleet.arrive) == usual_minutes(fleet.depart):
         faults.append(("fleet.depart", "the car leaves as it arrives. Give another time."))
     if faults:
         raise InputError(*(scenario.fault(*fault) for fault in faults))
 
 
-def create_fleet(
-    scenario: ChargingScenario, home_transformers: Ints, days: int
-) -> tuple[Records, Records]:
-    """The cars, and their visits on every day of the trace."""
-    fleet = scenario.fleet
-    cars = np.zeros(fleet.count or len(home_transformers), CAR)
-    cars["charger_kw"], cars["battery_kwh"] = fleet.charger_kw, fleet.battery_kwh
-    cars["transformer"] = home_transformers[: len(cars)]
-    cars["first_visit"] = days * np.arange(len(cars))
-    cars["end_visit"] = cars["first_visit"] + days
-    arrive_minutes = 1440 * np.arange(days) + (fleet.arrive - 720) % 1440
-    depart_minutes = arrive_minutes + (fleet.depart - fleet.arrive) % 1440
-    visits = np.zeros((len(cars), days), VISIT)
-    visits["arrive_step"] = -(-arrive_minutes // scenario.step_minutes)
-    visits["depart_step"] = np.maximum(
-        depart_minutes // scenario.step_minutes, visits["arrive_step"]
-    )
-    visits["trip_kwh"] = fleet.trip_kwh
-    return cars, visits.ravel()
+def draw_cars(fleet: Fleet, transformers: Ints, rng: Randomness) -> Records:
+    """A car for each of these homes' transformers. Car i is the same whatever their number."""
+    cars = np.zeros(len(transformers), CAR)
+    charger_kw = fleet.charger_kw or PAPER_CHARGER_KW
+    cars["charger_kw"] = draw(charger_kw, rng("charger_kw"), cars.shape)
+    cars["battery_kwh"] = draw(fleet.battery_kwh, rng("battery_kwh"), cars.shape)
+    cars["efficiency"] = draw(fleet.efficiency, rng("efficiency"), cars.shape).clip(max=1)
+    target_soc = draw(fleet.target_soc, rng("target_soc"), cars.shape).clip(max=1)
+    cars["target_kwh"], cars["transformer"] = target_soc * cars["battery_kwh"], transformers
+    return cars
+
+
+def draw_trips(fleet: Fleet, cars: Records, days: int, rng: Randomness) -> Trips:
+    """One trip a day for each car. None takes more than the battery holds at its target."""
+    shape, usual = (len(cars), days), usual_minutes(fleet.arrive)
+    arrive = 1440 * np.arange(days) + (usual - 720) % 1440
+    depart = arrive + (usual_minutes(fleet.depart) - usual) % 1440
+    kwh = np.minimum(draw(fleet.trip_kwh, rng("trip_kwh"), shape), cars["target_kwh"][:, None])
+    arrive = arrive + draw_delay_minutes(fleet.arrive, rng("arrive"), shape)
+    depart = depart + draw_delay_minutes(fleet.depart, rng("depart"), shape)
+    depart = np.maximum(depart, arrive)
+    return Trips(np.arange(len(cars)).repeat(days), arrive.ravel(), depart.ravel(), kwh.ravel())
+
+
+def split_trips(trips: Trips, minute: float) -> Trips:
+    """Cut in two each visit that spans this minute, and share out its energy by time."""
+    rows = np.flatnonzero((trips.arrive < minute) & (minute < trips.depart))
+    if not len(rows):
+        return trips
+    car, arrive, depart, kwh = (np.insert(column, rows, column[rows]) for column in trips)
+    first = rows + np.arange(len(rows))
+    kwh[first] *= (minute - arrive[first]) / (depart[first] - arrive[first])
+    kwh[first + 1] -= kwh[first]
+    depart[first] = arrive[first + 1] = minute
+    return Trips(car, arrive, depart, kwh)
+
+
+def schedule_visits(
+    trips: Trips, cars: Records, step_minutes: int, evaluation: range, same_car: bool
+) -> Records:
+    """Each visit as the whole steps within it, and each car's rows of the result.
+
+    Visits are cut at the edges of the evaluation, so no method can move energy across them.
+    """
+    start, end = evaluation.start * step_minutes, evaluation.stop * step_minutes
+    trips = split_trips(split_trips(trips, start), end)
+    kept = (trips.arrive >= 0) & (trips.arrive < end)
+    car, arrive, depart, kwh = (column[kept] for column in trips)
+    # A visit that holds no whole step lies at the start of the step in which it begins.
+    edges = np.column_stack([np.ceil(arrive / step_minutes), depart // step_minutes])
+    empty = edges[:, 0] >= edges[:, 1]
+    edges[empty] = arrive[empty, None] // step_minutes
+    offset = (evaluation.stop + 1) * car[:, None]
+    edges = np.maximum.accumulate((edges + offset).ravel()).reshape(-1, 2) - offset  # no overlaps
+    visits = np.zeros(len(car), VISIT)
+    visits["arrive_step"], visits["depart_step"] = edges.T
+    visits["trip_kwh"], visits["same_car"] = kwh, same_car
+    rows = np.searchsorted(car, np.arange(len(cars) + 1))
+    cars["first_visit"], cars["end_visit"] = rows[:-1], rows[1:]
+    return visits
+
+
+@kernel
+def _serve_at_once(cars: Records, visits: Records, first_step: int, step_hours: float) -> None:
+    for car in cars:
+        energy_kwh = car.target_kwh
+        for visit in visits[car.first_visit : car.end_visit]:
+            if visit.arrive_step >= first_step:
+                hours = (visit.depart_step - visit.arrive_step) * step_hours
+                visit.arrive_kwh = energy_on_arrival(car, visit, energy_kwh)
+                energy_kwh = visit.arrive_kwh + hours * car.charger_kw * car.efficiency
+                visit.depart_kwh = energy_kwh = min(energy_kwh, car.target_kwh)
+
+
+def best_service(cars: Records, visits: Records, first_step: int, step_hours: float) -> Records:
+    """The visits as they would go from this step on, if each car charged whenever it could."""
+    visits = visits.copy()
+    _serve_at_once(cars, visits, first_step, step_hours)
+    return visits
+
+
+def car_of_visits(cars: Records) -> Ints:
+    return np.arange(len(cars)).repeat(cars["end_visit"] - cars["first_visit"])

@@ -2,109 +2,124 @@
 
 from typing import NamedTuple
 
-from gridsim.charging import dwl, history, street
+from gridsim.charging import baselines, dwl, history, objectives, street, valley
+from gridsim.charging.baselines import DWL
 from gridsim.compiled import Ints, Records, kernel
 from gridsim.grid.circuit import AcState, solve_ac
 from gridsim.grid.solver import Flow
-
-UNCONTROLLED, DWL = range(2)
+from gridsim.learning import dwl as learning
+from gridsim.learning import transfer as ptl
 
 
 class World(NamedTuple):
-    rule: int
     street: street.Street
+    inputs: street.Inputs
+    outlook: Records  # empty if no charger reads the fill level
+    ranks: Ints  # scratch for the turn order
     flow: Flow
-    learners: dwl.Learners
+    baseline: baselines.Baseline
+    team: dwl.Team
     history: history.History
 
 
 @kernel
 def begin_day(world: World, day: int) -> None:
+    now = world.street.now[0]
+    if now.step != day * now.steps_per_day:
+        for learner in world.team.learners.agents:
+            learner.awaiting_next_state = False
     street.begin_day(world.street, day)
 
 
 @kernel
-def next_event_step(world: World, car: int) -> int:
-    return street.next_event_step(world.street, car)
-
-
-@kernel
-def arrive(world: World, car: int) -> None:
-    street.arrive(world.street, car)
-
-
-@kernel
-def depart(world: World, car: int) -> None:
-    street.depart(world.street, car)
+def come_and_go(world: World) -> None:
+    """The arrivals and departures that are due now."""
+    for index, car in enumerate(world.street.cars):
+        while car.event_step == world.street.now[0].step:
+            if car.plugged_in:
+                street.depart(world.street, index)
+            else:
+                street.arrive(world.street, index)
 
 
 @kernel
 def open_step(world: World) -> int:
-    waiting = street.open_step(world.street, world.flow)
-    if world.rule == DWL:
-        dwl.broadcast(world.street, world.learners)
+    waiting = street.open_step(world.street, world.inputs, world.flow, world.ranks)
+    if waiting and len(world.outlook):
+        valley.broadcast(world.street, world.inputs, world.outlook, world.baseline.tune)
     return waiting
 
 
 @kernel
+def policy_state(world: World, car: int, objective: int) -> int:
+    return objectives.state(world.street, car, objective, world.baseline.tune)
+
+
+@kernel
+def policy_reward(world: World, car: int, objective: int) -> float:
+    return objectives.reward(world.street, car, objective, world.baseline.tune)
+
+
+@kernel
 def observe(world: World, car: int) -> None:
-    dwl.observe(world.street, world.learners, car)
+    dwl.observe(world.street, world.team, car, world.baseline.tune)
 
 
 @kernel
 def learn(world: World, car: int) -> None:
-    dwl.learn(world.learners, car)
+    learning.learn(world.team.learners, car, False)
 
 
 @kernel
 def decide(world: World, car: int) -> bool:
-    return world.rule == UNCONTROLLED or dwl.decide(world.street, world.learners, car)
+    settings = world.baseline.settings[0]
+    if settings.rule == DWL:
+        on = dwl.decide(world.street, world.team, car)
+    else:
+        on = baselines.decide(world.street, world.baseline, car)
+    return street.guarded(world.street, car, on) if settings.guard else on
 
 
 @kernel
 def charge(world: World, car: int, on: bool) -> None:
-    street.charge(world.street, world.flow, car, on)
+    street.charge(world.street, car, on)
 
 
 @kernel
 def reward(world: World, car: int) -> None:
-    dwl.reward(world.street, world.learners, car)
+    dwl.reward(world.street, world.team, car, world.baseline.tune)
 
 
 @kernel
 def transfer(world: World, car: int) -> None:
-    dwl.transfer(world.learners, car)
+    ptl.transfer(world.team.learners, world.team.transfers, car)
 
 
 @kernel
 def close_step(world: World) -> None:
     if not world.street.now[0].learning:
-        history.record(world.history, world.street, world.flow)
+        history.record(world.history, world.street, world.inputs, world.flow)
     street.close_step(world.street, world.flow)
 
 
 @kernel
 def play(world: World, ac: AcState, days: Ints, totals: Records) -> bool:
     """`ChargingModel.control`, for every step of these days. False if the power flow diverges."""
-    now, cars = world.street.now[0], world.street.cars
-    training = world.rule == DWL and now.learning
+    now, is_dwl = world.street.now[0], world.baseline.settings[0].rule == DWL
+    training = is_dwl and now.learning
     for row, day in enumerate(days):
         begin_day(world, day)
         for _ in range(now.steps_per_day):
-            for car in range(len(cars)):
-                while next_event_step(world, car) == now.step:
-                    if cars[car].plugged_in:
-                        depart(world, car)
-                    else:
-                        arrive(world, car)
+            come_and_go(world)
             for car in world.street.waiting[: open_step(world)]:
-                if world.rule == DWL:
+                if is_dwl:
                     observe(world, car)
                 if training:
                     learn(world, car)
                 charge(world, car, decide(world, car))
-                if training:
+                if is_dwl:
                     reward(world, car)
+                if training:
                     transfer(world, car)
             if not solve_ac(ac):
                 return False

@@ -4,13 +4,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from gridsim.charging import loop
 from gridsim.charging.agents import Charger
 from gridsim.charging.audit import audit
-from gridsim.charging.dwl import create_learners
+from gridsim.charging.baselines import DWL, VALLEY_FILLING, create_baseline
 from gridsim.charging.history import create_history
+from gridsim.charging.knowledge import policies_table, restore, transfers_table
+from gridsim.charging.methods import Dwl
 from gridsim.charging.metrics import measure
+from gridsim.charging.objectives import OWN_CODE
+from gridsim.charging.team import create_team, policy_weights
+from gridsim.charging.valley import OUTLOOK
 from gridsim.compiled import BoundKernels, Records
 from gridsim.errors import RunError
 from gridsim.grid.circuit import CompiledSolver
@@ -31,23 +37,44 @@ class ChargingModel(Simulation):
         self.steps_per_episode = case.steps_per_day
         self.training_episodes = scenario.training_days if self.agent_class.learns else 0
         self.evaluation_episodes = scenario.evaluation_days
-        self.street = case.create_street(run)
         self.solver = case.solver_class(case.feeder)
-        self.history = create_history(
-            case.first_evaluation_day * case.steps_per_day,
-            scenario.evaluation_days * case.steps_per_day,
-            len(self.street.cars),
+        self.street = case.create_street(run, self.solver.flow.load_kw)
+        cars, transformers = len(self.street.cars), len(self.street.transformers)
+        steps = case.evaluation_steps
+        self.history = create_history(steps.start, len(steps), cars, transformers)
+        self.policy_names = case.winner_names  # what `winners` indexes
+        self.local_policies = (
+            list(policy_weights(scenario, self.method)) if isinstance(self.method, Dwl) else []
         )
-        learners = create_learners(self.method, self.street, case.seeds(run, "agents"))
-        rule = self.agent_class.rule
-        self.world = loop.World(rule, self.street, self.solver.flow, learners, self.history)
-        self.rules = BoundKernels(self.world)
+        rule, seeds = self.agent_class.rule, case.seeds(run, "agents")
+        outlook = (transformers if self._reads_fill_level() else 0, case.steps_per_day + 2)
+        self.world = loop.World(
+            self.street,
+            case.inputs,
+            np.zeros(outlook, OUTLOOK),
+            np.zeros(case.steps_per_day, np.int64),
+            self.solver.flow,
+            create_baseline(rule, self.method, cars, seeds),
+            create_team(case, self.method, seeds),
+            self.history,
+        )
+        self.rules, self.street_rules = BoundKernels(self.world), BoundKernels(self.street)
         self.totals = self.street.today
         self.notices += self.solver.notices
-        self.chargers: list[Charger] = [
-            self.agent_class(self, car) for car in range(len(self.street.cars))
-        ]
+        self.chargers: list[Charger] = [self.agent_class(self, car) for car in range(cars)]
+        if label in case.saved_policies:
+            restore(self.world.team, self.local_policies, case.saved_policies[label], run)
         self._day_start_step = 0
+
+    @property
+    def winners(self) -> NDArray[np.int16]:
+        """What made each car's latest decision, as an index of `policy_names`, or -1."""
+        return self.street.cars["winner"]
+
+    @property
+    def transfers(self) -> pd.DataFrame:
+        """The messages sent so far, by sender and receiver."""
+        return transfers_table(self.world.team)
 
     def begin_phase(self, learning: bool) -> None:
         self.street.now["learning"], self.street.now["step"] = learning, -1
@@ -60,10 +87,11 @@ class ChargingModel(Simulation):
             self.env.process(self._come_and_go(charger))
 
     def control(self) -> None:
+        step = self._day_start_step + self.step_in_episode
         for car in self.street.waiting[: self.rules[loop.open_step]()].tolist():
             self.chargers[car].step()
         try:
-            self.solver.solve(60.0 * self.case.scenario.step_minutes * self.env.now)
+            self.solver.solve(60.0 * self.case.scenario.step_minutes * step)
         except NotConvergedError:
             raise self._diverged() from None
         self.rules[loop.close_step]()
@@ -77,18 +105,36 @@ class ChargingModel(Simulation):
     def measure(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         if isinstance(self.solver, CompiledSolver):
             audit(self.case, self.history, self.rng)
-        metrics, tables = measure(self.case, self.history)
+        metrics, tables = measure(self.case, self.street, self.history)
+        metrics["messages"] = self.world.team.transfers.sent.sum()
+        if self.local_policies:
+            tables["policies"] = policies_table(self.world.team, self.local_policies)
+            tables["transfers"] = self.transfers
+        if metrics["unservable_kwh"] > 0:
+            self.notices.append(
+                "Some visits are too short for their chargers, so no method could serve them: "
+                "see unservable_kwh, and the visits table."
+            )
+        if np.isnan(metrics["par"]):
+            self.notices.append("par is undefined, as the homes export more than a day's import.")
         solver_metrics, solver_tables = self.solver.measure(len(self.history.grid))
         return metrics | solver_metrics, tables | solver_tables
 
     def needs_mesa(self) -> str | None:
         if not isinstance(self.solver, CompiledSolver) or find_override([self.solver]):
             return f"the solver is {self.case.scenario.grid.solver}"
+        for name, code in zip(self.local_policies, self.world.team.objectives["code"], strict=True):
+            if code == OWN_CODE:
+                return f"the policy '{name}' is your own code"
         return super().needs_mesa()
 
     def close(self) -> None:
         self.solver.close()
         super().close()
+
+    def _reads_fill_level(self) -> bool:
+        own_class = self.agent_class.__module__ != Charger.__module__
+        return own_class or self.agent_class.rule in (VALLEY_FILLING, DWL)
 
     def _day_of(self, episode: int) -> int:
         """Training beyond the scenario's days goes round them again."""
@@ -98,13 +144,13 @@ class ChargingModel(Simulation):
 
     def _come_and_go(self, charger: Charger) -> Any:
         """A SimPy process: one car's arrivals and departures for the day."""
-        next_event_step, step = self.rules[loop.next_event_step], self._day_start_step
+        car, step = self.street.cars[charger.index], self._day_start_step
         day = range(step, step + self.steps_per_episode)
-        while (event_step := next_event_step(charger.index)) in day:
+        while (event_step := int(car["event_step"])) in day:
             if event_step > step:
                 yield self.env.timeout(event_step - step)
                 step = event_step
-            if self.street.cars["plugged_in"][charger.index]:
+            if car["plugged_in"]:
                 charger.depart()
             else:
                 charger.arrive()

@@ -3,20 +3,16 @@
 from datetime import date
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
+from gridsim.charging.methods import Dwl
+from gridsim.charging.spread import Spread, TimeSpread
 from gridsim.grid.schema import FeederGrid
 from gridsim.scenario.base import Method, Methods, Scenario
-from gridsim.scenario.fields import (
-    ClockMinutes,
-    Count,
-    Fraction,
-    NonNegative,
-    Positive,
-    Section,
-    Whole,
-)
+from gridsim.scenario.fields import Count, NonNegative, Number, Positive, Section, Whole
 from gridsim.scenario.traces import Trace
+
+Share = Annotated[Positive, Field(le=1)]
 
 
 def _divides_half_a_day(minutes: int) -> int:
@@ -26,33 +22,28 @@ def _divides_half_a_day(minutes: int) -> int:
 
 
 class Fleet(Section):
-    """The cars. Car i belongs to home i, and makes one trip a day."""
+    """The cars. Car i belongs to home i, and makes one trip a day.
+
+    One number or time is exact. A list of numbers is dealt out to the cars in turn. A distribution
+    is drawn from for each car, or for each trip.
+    """
 
     count: Count | None = None
-    """How many cars. By default, one for each home."""
-    charger_kw: Positive = 1.43
-    """Power drawn while charging."""
-    battery_kwh: Positive = 30.0
+    """How many cars. By default, one for each home, or for each station of the log."""
+    charger_kw: Spread[Positive] | None = None
+    """Power drawn while charging. By default 1.43, or the highest mean power in the log."""
+    battery_kwh: Spread[Positive] = 30.0
     """Usable capacity."""
-    trip_kwh: NonNegative = 10.0
+    efficiency: Spread[Share] = 1.0
+    """The share of the power drawn that reaches the battery."""
+    target_soc: Spread[Share] = 1.0
+    """The state of charge that the driver wants at departure."""
+    trip_kwh: Spread[NonNegative] = 10.0
     """Energy that each day's trip takes from the battery."""
-    arrive: ClockMinutes = 18 * 60
+    arrive: TimeSpread = 18 * 60
     """When the car plugs in."""
-    depart: ClockMinutes = 8 * 60
+    depart: TimeSpread = 8 * 60
     """When it leaves."""
-
-
-class Dwl(Method):
-    """Distributed W-Learning, with Parallel Transfer Learning between neighbours."""
-
-    transfer: Literal["none", "q", "w", "q+w"] = "q+w"
-    """What neighbours send to each other."""
-    alpha: Fraction = 0.1
-    """Learning rate of Q and W."""
-    gamma: Fraction = 0.4
-    """Discount factor."""
-    epsilon: Fraction = 0.2
-    """Exploration rate in training."""
 
 
 class ChargingScenario(Scenario):
@@ -75,5 +66,7 @@ class ChargingScenario(Scenario):
     """The network and its solver."""
     fleet: Fleet = Fleet()
     """The cars."""
+    ambient_c: Annotated[Number, Field(ge=-60, le=60)] = 20.0
+    """The air around the transformers, for their hot-spot temperature."""
     methods: Methods = {"uncontrolled": Method(type="uncontrolled"), "dwl": Dwl(type="dwl")}
     """Your labels, each with a `type` and its settings."""

@@ -1,10 +1,117 @@
-"""Parallel Transfer Learning: merging what a neighbour sends (Taylor et al. 2014, section V)."""
+"""Parallel Transfer Learning: select, map, send and merge (Taylor et al. 2014, IV and V)."""
 
-from gridsim.compiled import kernel
+from typing import NamedTuple
+
+from gridsim.compiled import Floats, Ints, Records, kernel, layout
+from gridsim.learning.dwl import NONE, Learners, is_known, store
+
+Q, W = range(2)
+MOST_VISITED, GREATEST_CHANGE, CONVERGED = range(3)
+IF_UNKNOWN, CONSISTENT, BLEND = range(3)
+SELECTIONS = {
+    "most_visited": MOST_VISITED,
+    "greatest_change": GREATEST_CHANGE,
+    "converged": CONVERGED,
+}
+MERGES = {"if_unknown": IF_UNKNOWN, "consistent": CONSISTENT, "blend": BLEND}
+
+CONVERGED_VISITS = 3  # fewer updates say nothing about convergence
+CONSISTENT_WITHIN = 0.5  # of the larger value's size
+
+SETTINGS = layout(q_states=int, w_every=int, select=int, merge=int, fade_visits=int)
+
+
+class Transfers(NamedTuple):
+    settings: Records  # a q_states or w_every of 0 sends none of that component
+    scales: Floats  # by agent and local policy: how much of a shared quantity one state spans
+    states: Ints  # by local policy: how many it has
+    turns: Ints  # by agent
+    sent: Ints  # by agent, neighbour's place, and Q or W: messages, of one state each
 
 
 @kernel
-def blended(own: float, received: float, visits: int, fade_visits: int) -> float:
-    """Take a received value whole in an unknown state, and less of it with each own visit."""
-    trust = max(0.0, 1 - visits / fade_visits)
-    return own + trust * (received - own)
+def mapped_state(state: int, sender_scale: float, receiver_scale: float) -> int:
+    """The mapping χ: the receiver's state that holds the middle of the sender's."""
+    return int((state + 0.5) * sender_scale / receiver_scale)
+
+
+@kernel
+def map_states(states: Ints, sender_scales: Floats, receiver_scales: Floats) -> None:
+    for row, state in enumerate(states):
+        states[row] = mapped_state(state, sender_scales[row], receiver_scales[row])
+
+
+@kernel
+def merged(own: float, received: float, visits: int, merge: int, fade_visits: int) -> float:
+    """What an agent makes of a received value, when it already has one (section V-A)."""
+    if merge == BLEND:
+        return own + max(0.0, 1 - visits / fade_visits) * (received - own)
+    consistent = abs(received - own) <= CONSISTENT_WITHIN * max(abs(own), abs(received))
+    return received if merge == CONSISTENT and consistent else own
+
+
+@kernel
+def _columns(learners: Learners, component: int) -> range:
+    actions = learners.values.shape[3] - 1
+    return range(actions * component, actions + component)
+
+
+@kernel
+def select(learners: Learners, agent: int, policy: int, component: int, rule: int) -> int:
+    """The state to send, among those that changed since they were last sent; or NONE."""
+    chosen, best = NONE, 0.0
+    for state, change in enumerate(learners.news[agent, policy, component]):
+        score = change
+        if rule != GREATEST_CHANGE and change > 0:
+            evidence = 0
+            for column in _columns(learners, component):
+                cell = (agent, policy, state, column)
+                evidence += learners.visits[cell] + learners.received[cell]
+            score = evidence if rule == MOST_VISITED else (evidence >= CONVERGED_VISITS) / change
+        if score > best:
+            chosen, best = state, score
+    return chosen
+
+
+@kernel
+def _send(
+    learners: Learners, transfers: Transfers, agent: int, policy: int, component: int, state: int
+) -> None:
+    """What a neighbour takes in becomes its news, so it is passed on."""
+    settings, scales = transfers.settings[0], transfers.scales
+    learners.news[agent, policy, component, state] = 0.0
+    for place, neighbour in enumerate(learners.neighbours[agent]):
+        if neighbour == NONE:
+            break
+        target = mapped_state(state, scales[agent, policy], scales[neighbour, policy])
+        if target >= transfers.states[policy]:
+            continue
+        transfers.sent[agent, place, component] += 1
+        for column in _columns(learners, component):
+            if not is_known(learners, agent, policy, state, column):
+                continue
+            cell, value = (neighbour, policy, target, column), learners.values[
+                agent, policy, state, column
+            ]
+            if is_known(learners, neighbour, policy, target, column):
+                own, visits = learners.values[cell], learners.visits[cell]
+                value = merged(own, value, visits, settings.merge, settings.fade_visits)
+                if value == own:
+                    continue
+            store(learners, neighbour, policy, target, column, value)
+            learners.received[cell] = True
+
+
+@kernel
+def transfer(learners: Learners, transfers: Transfers, agent: int) -> None:
+    """For each local policy, send `q_states` states' Q, and one state's W every `w_every` turns."""
+    settings = transfers.settings[0]
+    transfers.turns[agent] += 1
+    w_due = settings.w_every > 0 and transfers.turns[agent] % settings.w_every == 0
+    for policy in range(len(transfers.states)):
+        for component in (Q, W):
+            for _ in range(settings.q_states if component == Q else int(w_due)):
+                state = select(learners, agent, policy, component, settings.select)
+                if state == NONE:
+                    break
+                _send(learners, transfers, agent, policy, component, state)

@@ -1,0 +1,114 @@
+"""What DWL chargers know, as tables: to read, to save, and to start another run from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pyarrow import ArrowInvalid
+
+from gridsim.charging.dwl import Team
+from gridsim.charging.methods import SavedPolicies
+from gridsim.errors import Fault, InputError, suggest
+from gridsim.learning.dwl import NONE
+from gridsim.learning.transfer import map_states
+
+FORMAT = 1
+VALUES = ["q_wait", "q_charge", "w"]
+VISITS = [f"{name}_visits" for name in VALUES]
+KEY = ["agent", "policy", "neighbour", "state"]
+
+
+def policies_table(team: Team, names: Sequence[str]) -> pd.DataFrame:
+    """One row for each charger, policy and state that has a value. Unknown values are NaN."""
+    learners = team.learners
+    known = (learners.visits > 0) | learners.received
+    cells = agent, number, state = np.nonzero(known.any(axis=3))
+    place, local = np.divmod(number, len(names))
+    owners = np.column_stack([np.arange(len(known)), learners.neighbours])[agent, place]
+    return pd.DataFrame(
+        {
+            "format": np.int8(FORMAT),
+            "agent": agent.astype(np.int32),
+            "policy": pd.Categorical.from_codes(local, list(names)),
+            "neighbour": np.where(place > 0, owners, NONE).astype(np.int32),
+            "state": state.astype(np.int32),
+            "scale": team.transfers.scales[owners, local],
+            **dict(zip(VALUES, np.where(known[cells], learners.values[cells], np.nan).T, strict=True)),
+            **dict(zip(VISITS, learners.visits[cells].T, strict=True)),
+        }
+    )
+
+
+def values_table(team: Team, names: Sequence[str], agent: int) -> pd.DataFrame:
+    """One charger's values by policy and state. A remote policy is named for its owner."""
+    learners, frames = team.learners, {}
+    for number, values in enumerate(learners.values[agent]):
+        place, local = divmod(number, len(names))
+        owner = learners.neighbours[agent, place - 1] if place else agent
+        if owner != NONE:
+            name = f"{names[local]} of {owner}" if place else names[local]
+            frames[name] = pd.DataFrame(values[: team.transfers.states[local]].copy(), None, VALUES)
+    return pd.concat(frames, names=["policy", "state"])
+
+
+def transfers_table(team: Team) -> pd.DataFrame:
+    """The messages so far along each link. A message is one state's Q or W."""
+    links = sender, _ = np.nonzero(team.learners.neighbours != NONE)
+    q, w = team.transfers.sent[links].T
+    receiver = team.learners.neighbours[links]
+    columns = {"sender": sender, "receiver": receiver, "q_messages": q, "w_messages": w}
+    return pd.DataFrame(columns | {"messages": q + w})
+
+
+def read_saved(saved: SavedPolicies, names: Sequence[str]) -> pd.DataFrame:
+    """One method's rows of a policies.parquet."""
+
+    def refuse(message: str) -> InputError:
+        return InputError(Fault(message, saved.file))
+
+    try:
+        table = pd.read_parquet(saved.file)
+    except (ArrowInvalid, OSError):
+        table = pd.DataFrame()
+    if table.empty or {"format", "method", "run", "scale", *KEY, *VALUES, *VISITS} - set(table):
+        raise refuse("holds no saved policies. Name the policies.parquet of a DWL run's results.")
+    if table["format"].max() > FORMAT:
+        raise refuse("was saved by a later version of gridsim. Upgrade.")
+    methods = list(table["method"].astype(str).unique())
+    if saved.method not in methods and (saved.method or len(methods) > 1):
+        raise refuse(f"set `start_from.method` to say whose policies. {suggest(saved.method, methods)}")
+    table = table[table["method"] == (saved.method or methods[0])]
+    if table.duplicated(["run", *KEY]).any():
+        raise refuse("holds the policies of several sweep points. Save those of a single one.")
+    numbers = table[["agent", "state", "scale", *VISITS]].to_numpy(float)
+    if not (np.isfinite(numbers) & (numbers >= 0)).all() or np.isinf(table[VALUES]).any(axis=None):
+        raise refuse("holds values that no run could have saved. Save the policies again.")
+    if not table["policy"].isin(names).any():
+        raise refuse(f"holds none of this method's policies: {', '.join(names)}.")
+    return table
+
+
+def restore(team: Team, names: Sequence[str], saved: pd.DataFrame, run: int) -> None:
+    """Runs and chargers take the saved ones in turn, with states mapped as in a transfer.
+
+    A remote policy is restored only if the charger still has that neighbour.
+    """
+    learners, runs = team.learners, np.unique(saved["run"])
+    saved = saved[(saved["run"] == runs[run % len(runs)]) & saved["policy"].isin(names)]
+    cars = np.arange(len(learners.agents))
+    places = learners.values.shape[1] // len(names)
+    owners = np.column_stack([cars, learners.neighbours])[:, :places]
+    car, place = np.nonzero(owners != NONE)
+    slots = pd.DataFrame({"car": car, "place": place, "owner": owners[car, place]})
+    slots["agent"] = np.resize(np.unique(saved["agent"]), len(cars))[car]
+    slots["neighbour"] = np.where(place > 0, slots["owner"], NONE)
+    rows = slots.merge(saved, on=["agent", "neighbour"])
+    car, place, owner = rows[["car", "place", "owner"]].to_numpy(np.int64).T
+    local = pd.Index(names).get_indexer(rows["policy"].astype(str))
+    state = np.array(rows["state"], np.int64)
+    map_states(state, np.array(rows["scale"], float), team.transfers.scales[owner, local])
+    fits = state < team.transfers.states[local]
+    cells = (car[fits], (place * len(names) + local)[fits], state[fits])
+    values, visits = rows[VALUES].to_numpy(float)[fits], rows[VISITS].to_numpy(np.int32)[fits]
+    learners.values[cells], learners.visits[cells] = np.nan_to_num(values), visits
+    learners.received[cells] = ~np.isnan(values) & (visits == 0)

@@ -1,0 +1,82 @@
+"""DWL policies by name: the built-in ones, and the base of users' own."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar
+
+from gridsim.charging import loop, objectives
+from gridsim.charging.methods import POLICY_KIND
+from gridsim.registry import register
+
+if TYPE_CHECKING:
+    from gridsim.charging.agents import Charger
+
+
+class Policy(ABC):
+    """One objective of a DWL charger. Give it `states`, `state` and `reward`, and register it.
+
+    Each charger has an instance of its own. The built-in rewards are mostly between -3 and 3.
+    """
+
+    kind: ClassVar[str] = POLICY_KIND
+    states: ClassVar[int]
+
+    @abstractmethod
+    def state(self, charger: "Charger") -> int:
+        """What the policy sees before the charger decides, from 0 to `states - 1`."""
+
+    @abstractmethod
+    def reward(self, charger: "Charger") -> float:
+        """What the policy makes of the turn just taken. `charger.power_kw` is 0 if it waited."""
+
+    def scale(self, charger: "Charger") -> float:
+        """How much of a quantity common to all chargers one state spans, for transfer."""
+        return 1.0
+
+
+class BuiltInPolicy(Policy):
+    states = objectives.STATES
+    objective: ClassVar[int]
+
+    def state(self, charger: "Charger") -> int:
+        return charger.rules[loop.policy_state](charger.index, self.objective)
+
+    def reward(self, charger: "Charger") -> float:
+        return charger.rules[loop.policy_reward](charger.index, self.objective)
+
+
+@register("user")
+class UserPolicy(BuiltInPolicy):
+    """Have the car charged when it leaves."""
+
+    objective = objectives.USER
+
+
+@register("transformer")
+class TransformerPolicy(BuiltInPolicy):
+    """Keep the load under the day's peak so far, and under the rating."""
+
+    objective = objectives.TRANSFORMER
+
+
+@register("predicted_load")
+class PredictedLoadPolicy(BuiltInPolicy):
+    """Keep the load flat, at the fill level."""
+
+    objective = objectives.PREDICTED_LOAD
+
+
+@register("price")
+class PricePolicy(BuiltInPolicy):
+    """Charge when the tariff is low."""
+
+    objective = objectives.PRICE
+
+
+@register("reserve")
+class ReservePolicy(BuiltInPolicy):
+    """Keep enough in the battery for an unplanned trip. Its state is the state of charge."""
+
+    objective = objectives.RESERVE
+
+    def scale(self, charger: "Charger") -> float:
+        return charger.battery_kwh / self.states

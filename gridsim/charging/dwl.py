@@ -35,7 +35,11 @@ def observe(street: Street, team: Team, index: int, tune: Floats) -> None:
 @kernel
 def decide(street: Street, team: Team, index: int) -> bool:
     action = dwl.arbitrate(team.learners, index, street.now[0].learning)
-    winner, local, car = team.learners.agents[index].winner, len(team.objectives), street.cars[index]
+    winner, local, car = (
+        team.learners.agents[index].winner,
+        len(team.objectives),
+        street.cars[index],
+    )
     if winner == dwl.NONE:
         car.winner = RANDOM
     elif winner < local:

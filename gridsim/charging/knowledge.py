@@ -33,7 +33,9 @@ def policies_table(team: Team, names: Sequence[str]) -> pd.DataFrame:
             "neighbour": np.where(place > 0, owners, NONE).astype(np.int32),
             "state": state.astype(np.int32),
             "scale": team.transfers.scales[owners, local],
-            **dict(zip(VALUES, np.where(known[cells], learners.values[cells], np.nan).T, strict=True)),
+            **dict(
+                zip(VALUES, np.where(known[cells], learners.values[cells], np.nan).T, strict=True)
+            ),
             **dict(zip(VISITS, learners.visits[cells].T, strict=True)),
         }
     )
@@ -76,7 +78,9 @@ def read_saved(saved: SavedPolicies, names: Sequence[str]) -> pd.DataFrame:
         raise refuse("was saved by a later version of gridsim. Upgrade.")
     methods = list(table["method"].astype(str).unique())
     if saved.method not in methods and (saved.method or len(methods) > 1):
-        raise refuse(f"set `start_from.method` to say whose policies. {suggest(saved.method, methods)}")
+        raise refuse(
+            f"set `start_from.method` to say whose policies. {suggest(saved.method, methods)}"
+        )
     table = table[table["method"] == (saved.method or methods[0])]
     if table.duplicated(["run", *KEY]).any():
         raise refuse("holds the policies of several sweep points. Save those of a single one.")

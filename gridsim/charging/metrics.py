@@ -25,9 +25,12 @@ def measure(
     metrics = {"par": load.pop("par"), "unserved_kwh": service.pop("unserved_kwh")} | load | service
     metrics |= {
         "overload_hours": (history.grid["loading_percent"] > 100).sum() * case.step_hours,
+        "rating_kva": street.transformers["rating_kva"].sum(),
         "max_hot_spot_c": heat_c.max(),
         "loss_of_life_hours": ageing_rate(heat_c).sum(axis=0).max() * case.step_hours,
-        "switches_per_car_day": history.switches.sum() / len(street.cars) / case.scenario.evaluation_days,
+        "switches_per_car_day": history.switches.sum()
+        / len(street.cars)
+        / case.scenario.evaluation_days,
     }
     grid = pd.DataFrame(history.grid, copy=True).drop(columns="unserved_kwh")
     grid.insert(0, "step", np.arange(len(grid)))
@@ -37,7 +40,9 @@ def measure(
         grid["price"] = case.inputs.prices[history.first_step :, 0]
         metrics["cost"] = (grid["price"] * grid["charging_kw"]).sum() * case.step_hours
     agents = _by_step("agent", power_kw=history.power_kw, soc=history.soc, policy=history.winner)
-    agents["policy"] = pd.Categorical.from_codes(agents["policy"], case.winner_names, validate=False)
+    agents["policy"] = pd.Categorical.from_codes(
+        agents["policy"], case.winner_names, validate=False
+    )
     transformers = _by_step(
         "transformer",
         transformer_kw=history.transformers["transformer_kw"],

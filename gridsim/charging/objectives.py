@@ -54,7 +54,9 @@ def reward(street: Street, index: int, objective: int, tune: Floats) -> float:
     on = car.power_kw > 0
     if objective == USER:
         spare = spare_steps(street, index)
-        return 0.0 if on else -tune[6] - (tune[7] if spare <= 0 else tune[8] / spare / now.step_hours)
+        return (
+            0.0 if on else -tune[6] - (tune[7] if spare <= 0 else tune[8] / spare / now.step_hours)
+        )
     if objective == RESERVE:
         return 0.0 if on else -2 * max(0.0, 1 - car.energy_kwh / RESERVE_KWH)
     if not on:

@@ -78,7 +78,9 @@ Spread = Annotated[
 ]
 TimeSpread = Annotated[
     Annotated[ClockMinutes, Tag("<exact>")] | Annotated[TimeDistribution, Tag("<distribution>")],
-    Discriminator(lambda value: "<distribution>" if _form(value) == "<distribution>" else "<exact>"),
+    Discriminator(
+        lambda value: "<distribution>" if _form(value) == "<distribution>" else "<exact>"
+    ),
 ]
 
 

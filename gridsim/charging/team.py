@@ -23,7 +23,12 @@ MAX_TABLE_STATES = 100_000_000  # over all chargers and policies: about 4 GB
 
 def policy_weights(scenario: ChargingScenario, method: Dwl) -> dict[str, float]:
     """The method's local policies, in order."""
-    names = ["user", "transformer", "predicted_load", *["price"] * bool(getattr(scenario, "tariff", None))]
+    names = [
+        "user",
+        "transformer",
+        "predicted_load",
+        *["price"] * bool(getattr(scenario, "tariff", None)),
+    ]
     return method.policies or dict.fromkeys(names, 1.0)
 
 

@@ -38,7 +38,9 @@ def broadcast(street: Street, inputs: Inputs, outlook: Records, tune: Floats) ->
             _book(street, outlook, car, now.step, car.event_step, need_kwh(car))
         elif not car.plugged_in and car.visit > car.first_visit:
             last, day = street.visits[car.visit - 1], now.steps_per_day
-            _book(street, outlook, car, last.arrive_step + day, last.depart_step + day, last.trip_kwh)
+            _book(
+                street, outlook, car, last.arrive_step + day, last.depart_step + day, last.trip_kwh
+            )
     for index, transformer in enumerate(street.transformers):
         transformer.fill_kw = transformer.load_kw
         if _horizon(street, transformer) > 0:

@@ -150,7 +150,9 @@ def learn(learners: Learners, agent: int, final: bool) -> None:
 @kernel
 def _rate(learners: Learners, agent: int, policy: int, state: int, column: int) -> float:
     cell = (agent, policy, state, column)
-    return max(learners.settings[0].alpha, 1 / (1 + learners.visits[cell] + learners.received[cell]))
+    return max(
+        learners.settings[0].alpha, 1 / (1 + learners.visits[cell] + learners.received[cell])
+    )
 
 
 @kernel

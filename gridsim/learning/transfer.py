@@ -90,9 +90,10 @@ def _send(
         for column in _columns(learners, component):
             if not is_known(learners, agent, policy, state, column):
                 continue
-            cell, value = (neighbour, policy, target, column), learners.values[
-                agent, policy, state, column
-            ]
+            cell, value = (
+                (neighbour, policy, target, column),
+                learners.values[agent, policy, state, column],
+            )
             if is_known(learners, neighbour, policy, target, column):
                 own, visits = learners.values[cell], learners.visits[cell]
                 value = merged(own, value, visits, settings.merge, settings.fade_visits)

@@ -5,7 +5,7 @@ from pytest import approx
 
 from gridsim.learning.q import epsilon_greedy, greedy, updated_q
 from gridsim.learning.random import uniform
-from gridsim.learning.transfer import blended
+from gridsim.learning.transfer import BLEND, merged
 from gridsim.learning.w import updated_w
 
 
@@ -19,7 +19,7 @@ def test_w_update():
 
 
 def test_received_values_fade_with_own_visits():
-    assert [blended(10.0, 20.0, visits, 5) for visits in (0, 2, 5, 9)] == approx([20, 16, 10, 10])
+    assert [merged(10.0, 20.0, n, BLEND, 5) for n in (0, 2, 5, 9)] == approx([20, 16, 10, 10])
 
 
 def test_the_stream_is_splitmix64():

@@ -1,36 +1,36 @@
-"""A scenario's result tables, and the folder that holds them."""
+"""A study's result tables, in memory or in a folder."""
 
-import hashlib
 import json
-import platform
-from dataclasses import dataclass
-from importlib.metadata import version
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
+from pydantic import ValidationError
 
 from gridsim.errors import Fault, InputError
+from gridsim.experiments.tables import FORMAT, SavedTables, Where, join, label_types, rows_where
+from gridsim.registry import KINDS, case_class
 from gridsim.scenario.base import Scenario
-from gridsim.scenario.loading import dump, load
-from gridsim.simulation import Outcome
-
-FORMAT = 1
-PACKAGES = ("gridsim-agents", "mesa", "simpy", "pandapower", "numpy", "scipy", "numba", "pandas")
+from gridsim.scenario.loading import parse_yaml
+from gridsim.scenario.origin import Origin
+from gridsim.scenario.sweep import shown_points
 
 
-@dataclass
+@dataclass(repr=False, eq=False)
 class Results:
+    """Every table starts with the columns `method`, the swept keys, and `run`."""
+
     scenario: Scenario
-    tables: dict[str, pd.DataFrame]  # the four below, and any that the kind adds
+    tables: Mapping[str, pd.DataFrame]  # the four below, and any that the kind adds
     notices: list[str]
     provenance: dict[str, Any]  # versions and input hashes
+    failures: list[str] = field(default_factory=list)  # why the missing runs are missing
 
     @property
     def runs(self) -> pd.DataFrame:
-        """One row for each method and run."""
+        """One row for each method, sweep point and run."""
         return self.tables["runs"]
 
     @property
@@ -48,58 +48,111 @@ class Results:
         """One row for each training episode or day."""
         return self.tables["learning"]
 
-    @classmethod
-    def from_outcomes(cls, scenario: Scenario, outcomes: dict[tuple[str, int], Outcome]) -> Self:
-        labels, parts = list(scenario.methods), dict[str, list[pd.DataFrame]]()
-        for (label, run), outcome in outcomes.items():
-            for name, table in {"runs": pd.DataFrame([outcome.metrics]), **outcome.tables}.items():
-                codes = np.full(len(table), labels.index(label), np.int16)
-                table.insert(0, "method", pd.Categorical.from_codes(codes, labels))
-                table.insert(1, "run", np.int32(run))
-                parts.setdefault(name, []).append(table)
-        tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
-        notices = {f"{label}: {n}": None for (label, _), o in outcomes.items() for n in o.notices}
-        provenance = {
-            "format": FORMAT,
-            "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
-            "sha256": {k: hashlib.sha256(f.read_bytes()).hexdigest() for k, f in scenario.files()},
-        }
-        return cls(scenario, tables, list(notices), provenance)
+    @property
+    def swept(self) -> list[str]:
+        """The swept keys, which are columns of every table."""
+        return list(self.scenario.sweep)
+
+    @property
+    def points(self) -> list[dict[str, Any]]:
+        """The swept columns' values at each point of the sweep."""
+        return shown_points(self.scenario)
+
+    def columns(self, name: str) -> list[str]:
+        """A table's column names, without reading its rows."""
+        if isinstance(self.tables, SavedTables):
+            return self.tables.columns(name)
+        return list(self.tables[name].columns)
+
+    def select(
+        self, name: str, where: Where | None = None, columns: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """The rows with these values, such as `{"run": 0}`, without holding the whole table."""
+        pieces = self._pieces(name, where or {}, columns or self.columns(name))
+        return join(list(pieces)).reset_index(drop=True)
+
+    def mean_over_runs(
+        self, name: str, by: str, column: str, where: Where | None = None
+    ) -> pd.DataFrame:
+        """A column's `mean`, `std` and `count` for each method, sweep point and value of `by`."""
+        keys = ["method", *self.swept, by]
+        total: Any = None
+        for piece in self._pieces(name, where or {}, [*keys, column]):
+            groups = piece.astype({column: float}).groupby(keys, observed=True)[column]
+            count = groups.count()
+            moments = pd.DataFrame({"count": count, "mean": groups.mean()})
+            moments["squares"] = groups.var(ddof=0) * count
+            total = moments if total is None or total.empty else _pooled(total, moments)
+        total["std"] = (total["squares"] / (total["count"] - 1)) ** 0.5
+        return total[["mean", "std", "count"]].reset_index()
+
+    def _pieces(self, name: str, where: Where, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
+        if isinstance(self.tables, SavedTables):
+            yield from self.tables.pieces(name, where, columns)
+        else:
+            yield rows_where(self.tables[name], where)[list(columns)]
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.scenario.name}: {len(self.runs)} runs; {', '.join(self.tables)}>"
 
     @classmethod
     def read(cls, folder: str | Path) -> Self:
-        """Open a folder of results."""
+        """Open a folder of results. It needs neither the data nor the plug-ins that made it."""
         folder = Path(folder)
-        scenario = load(folder / "scenario.yaml", need_files=False)
-        provenance = json.loads((folder / "provenance.json").read_bytes())
-        method = pd.CategoricalDtype(list(scenario.methods))
-        runs = pd.read_csv(
-            folder / "runs.csv", dtype={"method": method}, float_precision="round_trip"
-        )
-        tables = {path.stem: pd.read_parquet(path) for path in folder.glob("*.parquet")}
-        return cls(scenario, {"runs": runs, **tables}, provenance.pop("notices"), provenance)
+        record = read_record(folder)
+        if "tables" not in record:
+            message = "this study has not finished. Run its command again with --resume."
+            raise InputError(Fault(message, folder))
+        scenario = _recorded_scenario(folder / "scenario.yaml")
+        scenario._name = record["name"]
+        scenario = scenario.model_copy(update={"sweep": record.pop("sweep")})
+        tables = SavedTables(folder, record.pop("tables"), label_types(scenario))
+        if missing := [path for path in tables.paths.values() if not path.is_file()]:
+            raise InputError(*(Fault("is missing. Restore it.", path) for path in missing))
+        return cls(scenario, tables, record.pop("notices"), record, record.pop("failures"))
 
     def write(self, folder: str | Path) -> None:
-        """Write a new folder. It appears whole or not at all."""
-        from gridsim.viz.report import render_report  # viz imports this module
+        """Save results that were kept in memory to a new folder."""
+        from gridsim.experiments.folder import save  # it imports this module
 
-        folder = Path(folder).absolute()
-        check_free(folder)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
-            (draft := Path(scratch, "results")).mkdir()
-            self.runs.to_csv(draft / "runs.csv", index=False)
-            for name in self.tables.keys() - {"runs"}:
-                self.tables[name].to_parquet(draft / f"{name}.parquet", index=False)
-            provenance = json.dumps(self.provenance | {"notices": self.notices}, indent=2)
-            (draft / "provenance.json").write_text(provenance, "utf-8")
-            (draft / "scenario.yaml").write_text(dump(self.scenario), "utf-8")
-            (draft / "report.html").write_text(render_report(self), "utf-8")
-            draft.replace(folder)
+        save(self, Path(folder))
 
 
-def check_free(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(
-            Fault("already exists, and is never overwritten. Name a new folder.", folder)
-        )
+def read_record(folder: Path) -> dict[str, Any]:
+    """A folder's provenance.json, if this release can read the folder."""
+    path = folder / "provenance.json"
+    try:
+        record = json.loads(path.read_bytes())
+        version = record["format"]
+    except (OSError, ValueError, LookupError, TypeError):
+        message = "holds no readable provenance.json. Give a folder of gridsim's results."
+        raise InputError(Fault(message, folder)) from None
+    if version != FORMAT:
+        message = f"has format {version}, and this release reads format {FORMAT}. Upgrade gridsim."
+        raise InputError(Fault(message, path))
+    return record
+
+
+def _recorded_scenario(path: Path) -> Scenario:
+    try:
+        data = parse_yaml(path.read_bytes(), path)
+        if not isinstance(data, dict) or data.get("kind") not in KINDS:
+            raise InputError(Fault("is not a scenario of a known kind. Restore it.", path))
+        context = {"folder": path.parent, "recorded": True}
+        scenario = case_class(data["kind"]).scenario_class.model_validate(data, context=context)
+    except (OSError, ValidationError) as error:
+        raise InputError(Fault(f"cannot be read. Restore it. {error}", path)) from None
+    scenario._origin = Origin(path.absolute())
+    return scenario
+
+
+def _pooled(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """The count, mean and sum of squared deviations of two samples together."""
+    both = pd.concat([first, second])
+    levels = both.index.names
+    groups = both.assign(total=both["count"] * both["mean"]).groupby(levels, observed=True)
+    pooled = groups[["count", "total"]].sum()
+    pooled["mean"] = pooled.pop("total") / pooled["count"]
+    shift = both["mean"].to_numpy() - pooled["mean"].reindex(both.index).to_numpy()
+    squares = both["squares"] + both["count"] * shift**2
+    return pooled.assign(squares=squares.groupby(levels, observed=True).sum())

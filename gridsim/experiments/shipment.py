@@ -1,0 +1,88 @@
+"""Carries a study, with the user's code and perhaps its files, to another process."""
+
+import pickle
+import sys
+from collections.abc import Collection
+from io import BytesIO
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from gridsim import registry
+from gridsim.errors import InputError
+from gridsim.experiments.study import Study
+from gridsim.experiments.user_code import REGISTERED, find_patch, is_users, registered
+from gridsim.plugins import load_plugin
+
+
+class Shipment(NamedTuple):
+    files: list[tuple[str, bytes | None]]  # each path, with its contents for another machine
+    plugins: list[int]  # by place in `files`
+    pickled: bytes
+
+
+def ship(study: Study, with_files: bool) -> Shipment:
+    """Raises `InputError` if a worker could not do just what this process would."""
+    if patch := find_patch(study):
+        raise InputError(f"{patch} is patched in this process. Subclass it, or use a plug-in.")
+    paths, items = list(study.sha256), registered(study)
+    plugins = study.scenario.origin.plugins
+    modules = {
+        sys.modules[part.__module__]
+        for item in items.values()
+        for part in getattr(item, "__mro__", [item])
+        if is_users(getattr(part, "__module__", ""))
+    }
+    loose = [m for m in modules if Path(getattr(m, "__file__", "")) not in plugins]
+    try:
+        pickled = _dumps((items, study), paths, loose)
+    except (pickle.PicklingError, TypeError, RuntimeError) as error:
+        raise InputError(f"your code cannot be sent to workers: {error}. Use a plug-in.") from None
+    files = [(path.as_posix(), path.read_bytes() if with_files else None) for path in paths]
+    return Shipment(files, [paths.index(plugin) for plugin in plugins], pickled)
+
+
+def receive(shipment: Shipment, scratch: Path | None = None) -> Study:
+    """Load the user's code here. Files that came along keep their layout, under `scratch`."""
+    paths = []
+    for name, contents in shipment.files:
+        path = Path(name)
+        if scratch and contents is not None:
+            path = scratch / name.replace(":", "").lstrip("/")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(contents)
+        paths.append(path)
+    for place in shipment.plugins:
+        load_plugin(paths[place])
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, place: int) -> Path:
+            return paths[place]
+
+    items, study = Unpickler(BytesIO(shipment.pickled)).load()
+    study.check_unchanged(*study.scenario.origin.plugins)
+    registry.case_class(study.scenario.kind)  # built-in names first, as the user's may replace them
+    for (group, name), item in items.items():
+        REGISTERED[group][name] = item
+    return study
+
+
+def _dumps(value: Any, paths: list[Path], by_value: Collection[Any]) -> bytes:
+    """Pickle with each of `paths` as its place in the list, and these modules' code included."""
+    places = {path: place for place, path in enumerate(paths)}
+
+    class Pickler(cloudpickle.Pickler):
+        def persistent_id(self, item: Any) -> int | None:
+            return places.get(item) if isinstance(item, Path) else None
+
+    already = cloudpickle.list_registry_pickle_by_value()
+    modules = [module for module in by_value if module.__name__ not in already]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        Pickler(pickled := BytesIO()).dump(value)
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+    return pickled.getvalue()

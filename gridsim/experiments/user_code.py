@@ -1,0 +1,73 @@
+"""Finds the user's own code in this process, which a fresh worker would not have."""
+
+import inspect
+import json
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from gridsim import registry
+from gridsim.experiments.study import Study
+
+OUR_PACKAGES = ("gridsim", "gridsim_adapters")
+REGISTERED: Any = vars(registry).get("REGISTERED", vars(registry).get("_agents"))
+
+
+def is_users(module_name: str) -> bool:
+    """Whether a module is a script, a notebook or a loose file, and not an installed package."""
+    if module_name == "__main__":
+        return True
+    file = getattr(sys.modules.get(module_name), "__file__", None)
+    if not file or module_name.partition(".")[0] in OUR_PACKAGES:
+        return False
+    installed = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
+    return not any(Path(file).is_relative_to(folder) for folder in installed)
+
+
+def registered(study: Study) -> dict[tuple[str, str], Any]:
+    """What is registered, by group and name, under the names that the study mentions."""
+    text = study.scenario.model_dump_json(include={"methods", "sweep"})
+    return {
+        (group, name): item
+        for group, items in REGISTERED.items()
+        for name, item in items.items()
+        if json.dumps(name, ensure_ascii=False) in text
+    }
+
+
+def registered_sources(study: Study) -> dict[str, str]:
+    """The source of the user's functions behind each registered name, where it can be found."""
+    sources: dict[str, str] = {}
+    for (_, name), item in registered(study).items():
+        members = [m for cls in getattr(item, "__mro__", ()) for m in vars(cls).values()]
+        for function in filter(_is_users_function, [item, *members]):
+            with suppress(OSError):
+                sources[name] = sources.get(name, "") + inspect.getsource(function)
+    return sources
+
+
+def find_patch(study: Study) -> str | None:
+    """A function of gridsim's that the user has replaced, other than from the study's plug-ins."""
+    plugins = set(map(str, study.scenario.origin.plugins))
+    for name, value in _our_attributes():
+        function: Any = value.fget if isinstance(value, property) else value
+        if _is_users_function(function) and function.__code__.co_filename not in plugins:
+            return name
+    return None
+
+
+def _our_attributes() -> Iterator[tuple[str, Any]]:
+    for module_name, module in list(sys.modules.items()):
+        if module_name.partition(".")[0] in OUR_PACKAGES:
+            for name, value in list(vars(module).items()):
+                yield f"{module_name}.{name}", value
+                if isinstance(value, type) and value.__module__ == module_name:
+                    yield from ((f"{name}.{key}", item) for key, item in list(vars(value).items()))
+
+
+def _is_users_function(value: Any) -> bool:
+    return inspect.isfunction(value) and is_users(value.__globals__.get("__name__", ""))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from gridsim.simulation import Agent, Case
@@ -14,8 +14,12 @@ KINDS = {
     "charging": "gridsim.charging.case:ChargingCase",
 }
 
-AgentClass = TypeVar("AgentClass", bound="type[Agent]")
-_agents: "defaultdict[str, dict[str, type[Agent]]]" = defaultdict(dict)
+Class = TypeVar("Class", bound=type[Any])
+Reward = TypeVar("Reward", bound=Callable[[Any], float])
+
+# Everything registered, by group and name. Workers are sent a copy of what users added.
+REGISTERED: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+DISPATCH_REWARDS = "dispatch.reward"
 
 
 def case_class(kind: str) -> "type[Case]":
@@ -23,17 +27,32 @@ def case_class(kind: str) -> "type[Case]":
     return resolve_name(KINDS[kind])
 
 
+def registered(group: str) -> dict[str, Any]:
+    """What has been registered in this group so far, by name."""
+    return REGISTERED[group]
+
+
 def agent_classes(kind: str) -> "dict[str, type[Agent]]":
     """This kind's agent classes, by the `type` that a method gives."""
     case_class(kind)
-    return _agents[kind]
+    return registered(kind)
 
 
-def register(name: str) -> Callable[[AgentClass], AgentClass]:
-    """Class decorator: let scenarios choose this agent with `type: name`."""
+def register(name: str) -> Callable[[Class], Class]:
+    """Class decorator: let scenarios choose this class by name, as in `type: name`."""
 
-    def add(agent_class: AgentClass) -> AgentClass:
-        _agents[agent_class.kind][name] = agent_class
-        return agent_class
+    def add(chosen: Class) -> Class:
+        REGISTERED[chosen.kind][name] = chosen
+        return chosen
+
+    return add
+
+
+def register_reward(name: str) -> Callable[[Reward], Reward]:
+    """Function decorator: with `reward: name`, a Q-learning generator earns `function(self)`."""
+
+    def add(function: Reward) -> Reward:
+        REGISTERED[DISPATCH_REWARDS][name] = function
+        return function
 
     return add

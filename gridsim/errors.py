@@ -1,9 +1,10 @@
 """The errors that a caller can catch: bad input, and a run that failed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -44,4 +45,24 @@ def suggest(name: object, known: Iterable[str]) -> str:
     names = {choice.lower(): choice for choice in known}
     if nearest := get_close_matches(str(name).lower(), names, n=1):
         return f"Did you mean '{names[nearest[0]]}'?"
-    return f"Use one of: {', '.join(names.values())}."
+    return f"Use one of: {some(names.values(), 30)}."
+
+
+def gather(*readers: Callable[[], Any]) -> list[Any]:
+    """Call each reader and return their results, or raise the faults of all of them at once."""
+    results, faults = [], []
+    for read in readers:
+        try:
+            results.append(read())
+        except InputError as error:
+            faults += error.faults
+    if faults:
+        raise InputError(*dict.fromkeys(faults))
+    return results
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """The first few items as text, and a count of the rest."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

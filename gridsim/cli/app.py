@@ -1,7 +1,7 @@
 """The program that commands attach to, and the options that they share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -34,12 +34,22 @@ Trust = Annotated[
 def load_scenario(
     path: Path, overrides: list[str] | None, plugins: list[Path] | None, trust: bool
 ) -> "Scenario":
-    from gridsim.scenario.loading import load, parse_yaml
+    from gridsim.scenario.loading import load
+
+    return load(path, parse_overrides(overrides), plugins=plugins or (), trust=trust)
+
+
+def parse_overrides(overrides: list[str] | None) -> dict[str, Any]:
+    """The keys and values of the `--set` options."""
+    from gridsim.scenario.yaml_text import parse_yaml
 
     values = {}
     for override in overrides or []:
         key, equals, value = override.partition("=")
         if not (key and equals):
             raise InputError(f"--set {override}: write key.path=value, such as runs=3.")
-        values[key.strip()] = parse_yaml(value)
-    return load(path, values, plugins=plugins or (), trust=trust)
+        try:
+            values[key.strip()] = value if value == "," else parse_yaml(value)
+        except InputError as error:
+            raise InputError(f"--set {override}: {error.faults[0].message}") from None
+    return values

@@ -1,12 +1,14 @@
 """Commands for writing scenarios."""
 
+import json
 import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gridsim.cli.app import app
+from gridsim.cli.app import app, parse_overrides
+from gridsim.errors import some
 
 
 @app.command()
@@ -19,3 +21,26 @@ def init(
 
     path = copy_scenario(name, folder or Path(name))
     print(f"Wrote {path}. Run it with: gridsim {shlex.quote(str(path))}")
+
+
+@app.command()
+def inspect(
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="A trace, a log or a table.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    keys: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Such as unit=kWh. Repeatable."),
+    ] = None,
+) -> None:
+    """Show how a data file is read."""
+    from gridsim.scenario.inspection import inspect_file
+
+    facts = inspect_file(path, parse_overrides(keys))
+    if as_json:
+        print(json.dumps(facts, indent=2))
+        return
+    notices = facts.pop("notices")
+    for name, value in facts.items():
+        print(f"{name:<15}{some(value) or 'none' if isinstance(value, list) else value}")
+    for notice in notices:
+        print(f"Note: {notice}")

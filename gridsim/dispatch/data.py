@@ -2,15 +2,27 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from gridsim.compiled import Floats
 from gridsim.dispatch.physics import UNIT, System
-from gridsim.dispatch.schema import DispatchScenario
-from gridsim.errors import InputError, suggest
-from gridsim.scenario.tables import read_matrix, read_table, table_fault
+from gridsim.errors import InputError, gather, some, suggest
+from gridsim.scenario.columns import date_columns, holds
+from gridsim.scenario.numerals import is_number
+from gridsim.scenario.sheet import Sheet
+from gridsim.scenario.sources import TraceFile
+from gridsim.scenario.tables import check_table, open_table, read_matrix, table_fault
+from gridsim.scenario.times import is_clock, read_clocks
+from gridsim.scenario.traces import read_load_kw
+from gridsim.scenario.units import kilo, load_unit
+
+if TYPE_CHECKING:
+    from gridsim.dispatch.schema import DispatchScenario
+
+Problem = tuple[str, int | None]  # a message, and the row that it is about
 
 REQUIRED = ["name", "p_min_mw", "p_max_mw", "a", "b", "c"]
 # Each group is given whole or not at all. The value stands in for an absent one.
@@ -21,53 +33,166 @@ GROUPS = {
     ("ramp_up_mw", "ramp_down_mw"): np.inf,
     ("initial_mw",): np.nan,
 }
+OPTIONAL = {name: absent for group, absent in GROUPS.items() for name in group}
+# Real systems lose a few percent. A matrix in per unit on 100 MVA gives 100 times that.
+_MOST_LOSS_SHARE = 0.3
 
 
-def read_system(scenario: DispatchScenario) -> tuple[list[str], System]:
+def read_system(scenario: "DispatchScenario") -> tuple[list[str], System]:
     """The units' names, and the system that they make."""
-    optional = {name: absent for group, absent in GROUPS.items() for name in group}
-    source = scenario.generators
-    table = read_table(scenario, "generators", source, REQUIRED, list(optional), text=["name"])
-    if faults := [table_fault(scenario, "generators", source, *f) for f in _unit_faults(table)]:
-        raise InputError(*faults)
-    units, names = np.zeros(len(table), UNIT), list(table["name"])
+    table, b_matrix = gather(lambda: _read_units(scenario), lambda: _read_b_matrix(scenario))
+    units, names, grid = np.zeros(len(table), UNIT), list(table["name"]), scenario.grid
     for column in UNIT.names or ():
-        units[column] = table[column] if column in table else optional[column]
-    slack = int(np.argmax(units["p_max_mw"] - units["p_min_mw"]))
-    if scenario.slack is not None:
-        if scenario.slack not in names:
-            message = f"no unit is called '{scenario.slack}'. {suggest(scenario.slack, names)}"
-            raise InputError(scenario.fault("slack", message))
-        slack = names.index(scenario.slack)
-    return names, System(units, slack, *_read_losses(scenario, len(units)), scenario.grid.b00)
+        units[column] = table[column] if column in table else OPTIONAL[column]
+    faults = [
+        table_fault(scenario, "grid.b_matrix", grid.b_matrix, message)
+        for message in ([] if b_matrix is None else _loss_problems(b_matrix, units["p_max_mw"]))
+    ]
+    if grid.b0 is not None and len(grid.b0) != len(units):
+        message = f"has {len(grid.b0)} values. Give {len(units)}, one for each unit."
+        faults.append(scenario.fault("grid.b0", message))
+    if scenario.slack is not None and scenario.slack not in names:
+        message = f"no unit is called '{scenario.slack}'. {suggest(scenario.slack, names)}"
+        faults.append(scenario.fault("slack", message))
+    if faults:
+        raise InputError(*faults)
+    widest = int(np.argmax(units["p_max_mw"] - units["p_min_mw"]))
+    slack = widest if scenario.slack is None else names.index(scenario.slack)
+    b_matrix = np.zeros((len(units), len(units))) if b_matrix is None else b_matrix
+    return names, System(units, slack, b_matrix, np.array(grid.b0 or [0.0] * len(units)), grid.b00)
 
 
-def read_demand_mw(scenario: DispatchScenario) -> Floats:
-    source = scenario.demand
+def read_demand_mw(scenario: "DispatchScenario") -> NDArray[np.float64]:
+    """Demand in each hour, from a list, a table of hours or a dated trace."""
+    source: Any = scenario.demand
+    if isinstance(source, TraceFile):
+        if source != TraceFile(file=source.file) or date_columns(open_table("demand", source.file)):
+            return _dated_demand_mw(scenario, source)
+        source = source.file
     rows = source if isinstance(source, Path) else [{"demand_mw": mw} for mw in source]
-    return read_table(scenario, "demand", rows, ["demand_mw"], ["hour"]).demand_mw.to_numpy(float)
+    sheet = open_table("demand", rows)
+    if date_columns(sheet):
+        return _dated_demand_mw(scenario, TraceFile(file=source))
+    demand_mw, problems = check_demand(sheet)
+    _refuse(scenario, "demand", source, problems)
+    return demand_mw
 
 
-def _unit_faults(table: pd.DataFrame) -> Iterator[tuple[str, int | None]]:
+def check_units(sheet: Sheet) -> tuple[pd.DataFrame, list[Problem]]:
+    """The table of units, and everything that is wrong with it."""
+    table, problems = check_table(sheet, REQUIRED, list(OPTIONAL), text=["name"])
+    return table, [*problems, *_unit_problems(table)]
+
+
+def check_demand(sheet: Sheet) -> tuple[NDArray[np.float64], list[Problem]]:
+    """Demand in the order of its hours, and everything that is wrong with it."""
+    headers = [column for column in sheet.cells if load_unit(column)]
+    hours = [column for column in sheet.cells if holds(sheet, column, is_clock)]
+    mw_per_unit = 1.0
+    if len(headers) == 1:
+        mw_per_unit = kilo(load_unit(headers[0]) or "MW") / 1000
+        hours = hours or [c for c in sheet.cells if c.lower() in ("h", "t", "time", "period")]
+        sheet.cells = sheet.cells.rename(columns={headers[0]: "demand_mw"})
+    if len(hours) == 1 and "hour" not in map(str.lower, sheet.cells.drop(columns=hours)):
+        if not holds(sheet, hours[0], is_number):
+            sheet.cells[hours[0]] = read_clocks(sheet.cells[hours[0]]) / pd.Timedelta(hours=1)
+        sheet.cells = sheet.cells.rename(columns={hours[0]: "hour"})
+    table, problems = check_table(sheet, ["demand_mw"], ["hour"])
+    if problems:
+        return np.empty(0), problems
+    if "hour" in table and not (table.hour.diff().iloc[1:] % 24 == 1).all():
+        table = table.sort_values("hour", kind="stable")
+        problems += [
+            (f"hour {hour:g} follows hour {hour - rise:g}. Give one row for each hour.", row)
+            for row, hour, rise in zip(table.index, table.hour, table.hour.diff(), strict=True)
+            if rise != 1 and not np.isnan(rise)
+        ][:5]
+    negative = table.demand_mw[table.demand_mw < 0].iloc[:5]
+    problems += [(f"demand is {mw:g}. Give zero or more.", row) for row, mw in negative.items()]
+    return table.demand_mw.to_numpy(float) * mw_per_unit, problems
+
+
+def cost_per_mwh(table: Any, power_mw: Any) -> Any:
+    """Each unit's mean cost at this output, without its valve-point ripple."""
+    return table["a"] / power_mw + table["b"] + table["c"] * power_mw
+
+
+def _refuse(scenario: "DispatchScenario", key: str, source: object, found: list[Problem]) -> None:
+    if found:
+        raise InputError(*(table_fault(scenario, key, source, *problem) for problem in found))
+
+
+def _read_units(scenario: "DispatchScenario") -> pd.DataFrame:
+    table, problems = check_units(open_table("generators", scenario.generators))
+    _refuse(scenario, "generators", scenario.generators, problems)
+    return table
+
+
+def _read_b_matrix(scenario: "DispatchScenario") -> NDArray[np.float64] | None:
+    source = scenario.grid.b_matrix
+    return None if source is None else read_matrix(scenario, "grid.b_matrix", source)
+
+
+def _dated_demand_mw(scenario: "DispatchScenario", trace: TraceFile) -> NDArray[np.float64]:
+    load_kw = read_load_kw(trace, 60)
+    if load_kw.shape[1] > 1 and not trace.columns:
+        message = f"has several loads: {some(load_kw)}. List those to add up in `columns`."
+        _refuse(scenario, "demand", trace.file, [(message, None)])
+    return load_kw.sum(axis=1).to_numpy(float) / 1000
+
+
+def _unit_problems(given: pd.DataFrame) -> Iterator[Problem]:
     for group in GROUPS:
-        if 0 < len(missing := [name for name in group if name not in table]) < len(group):
+        if 0 < len(missing := [name for name in group if name not in given]) < len(group):
             yield f"the columns {', '.join(group)} go together. Add {', '.join(missing)}.", None
-    for row in table.index[table["name"].duplicated()]:
-        yield f"the name '{table['name'][row]}' is used twice. Rename one unit.", row
-    for row in table.index[table.p_min_mw > table.p_max_mw]:
-        yield "p_min_mw is above p_max_mw. Correct one of them.", row
-    for column in table.columns.intersection(["ramp_up_mw", "ramp_down_mw"]):
-        for row in table.index[table[column] < 0]:
-            yield f"{column} is negative. Give the size of the limit.", row
+    table = given.reindex(columns=[*REQUIRED, *OPTIONAL])  # comparisons with NaN find nothing
+    for row, name in table["name"][table["name"].duplicated()].dropna().items():
+        yield f"the name '{name}' is used twice. Rename one unit.", row
+    for row, unit in table[table.p_min_mw > table.p_max_mw].iterrows():
+        limits = f"p_min_mw, {unit.p_min_mw:g}, is above p_max_mw, {unit.p_max_mw:g}"
+        yield f"{limits}. Correct one of them.", row
+    for column in ["p_min_mw", "ramp_up_mw", "ramp_down_mw", "initial_mw"]:
+        for row, value in table[column][table[column] < 0].items():
+            yield f"{column} is {value:g}. Give zero or more.", row
+    for row, unit in table[table.initial_mw > table.p_max_mw].iterrows():
+        yield f"initial_mw, {unit.initial_mw:g}, is above p_max_mw. Correct one of them.", row
+    for row, delta in table.delta[table.delta * table.p_max_mw > 100].items():
+        fix = "If it is for output in per unit, divide it by the MVA base."
+        yield f"delta is {delta:g}, so exp(delta P) is enormous with P in MW. {fix}", row
+    yield from _reversed_curves(table, "a", "b", "c")
+    yield from _reversed_curves(table, "alpha", "beta", "gamma")
 
 
-def _read_losses(scenario: DispatchScenario, units: int) -> tuple[Floats, Floats]:
-    grid, b_matrix = scenario.grid, np.zeros((units, units))
-    if grid.b_matrix is not None:
-        b_matrix = read_matrix(scenario, "grid.b_matrix", grid.b_matrix)
-    if b_matrix.shape != (units, units) or not np.allclose(b_matrix, b_matrix.T, atol=0):
-        message = f"give a symmetric matrix of {units} by {units}, one row for each unit."
-        raise InputError(table_fault(scenario, "grid.b_matrix", grid.b_matrix, message))
-    if grid.b0 is not None and len(grid.b0) != units:
-        raise InputError(scenario.fault("grid.b0", f"give {units} values, one for each unit."))
-    return b_matrix, np.array(grid.b0 or np.zeros(units), float)
+def _reversed_curves(table: pd.DataFrame, first: str, linear: str, last: str) -> Iterator[Problem]:
+    """Curves that make sense only if their first coefficient is the quadratic one."""
+    constant, slope, quadratic = table[first], table[linear].abs(), table[last]
+    could_be_quadratic = (constant > 0) & (constant * table.p_max_mw < 20 * slope)
+    rows = could_be_quadratic & (quadratic * table.p_max_mw > 100 * slope)
+    if (could_be_quadratic & (constant < 0.5) & (quadratic == 0)).all():
+        rows = could_be_quadratic
+    if rows.any():
+        row = rows.idxmax()
+        yield (
+            f"{first} is {constant[row]:g} and {last} is {quadratic[row]:g}, which looks reversed "
+            f"(units: {some(table['name'][rows])}). Here the curve is {first} + {linear} P + "
+            f"{last} P^2, so swap the columns {first} and {last}.",
+            row,
+        )
+
+
+def _loss_problems(b_matrix: NDArray[np.float64], p_max_mw: NDArray[np.float64]) -> Iterator[str]:
+    units = len(p_max_mw)
+    if b_matrix.shape != (units, units):
+        rows, columns = b_matrix.shape
+        yield f"is {rows} by {columns}. Give {units} by {units}: a row and a column for each unit."
+        return
+    for i, j in np.argwhere(np.triu(~np.isclose(b_matrix, b_matrix.T, atol=0)))[:5]:
+        yield (
+            f"is not symmetric: row {i + 1}, column {j + 1} is {b_matrix[i, j]:g}, but row "
+            f"{j + 1}, column {i + 1} is {b_matrix[j, i]:g}. Make them equal."
+        )
+    if (loss_mw := p_max_mw @ b_matrix @ p_max_mw) > _MOST_LOSS_SHARE * p_max_mw.sum():
+        yield (
+            f"would lose {loss_mw:,.0f} MW of the units' {p_max_mw.sum():,.0f} MW, so it is in per "
+            "unit or lacks a factor. Give it in 1/MW: divide a per-unit matrix by its MVA base."
+        )

@@ -1,18 +1,37 @@
 """Reads a scenario file into a checked `Scenario`, and writes one back."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from io import StringIO
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, YAMLError
 
 from gridsim.errors import Fault, InputError, suggest
-from gridsim.plugins import load_plugin
+from gridsim.plugins import load_installed, load_plugins
 from gridsim.registry import KINDS, case_class
 from gridsim.scenario.base import Scenario
+from gridsim.scenario.limits import SCENARIO_BYTES, require_file
 from gridsim.scenario.origin import Origin
+from gridsim.scenario.text import open_text
+from gridsim.scenario.yaml_text import parse_with_lines, parse_yaml, yaml
+
+__all__ = ["ScenarioError", "dump", "explain", "load", "parse_yaml", "revise"]
+
+_ABSENT = object()
+_EXPECTED = {
+    "model_type": "should be a mapping of keys to values",
+    "dict_type": "should be a mapping of keys to values",
+    "path_type": "should be a file's path",
+    "string_type": "should be text. Put it in quotes",
+}
+
+
+class ScenarioError(InputError):
+    """Mistakes in a scenario file. `rest` is the scenario without them, if that is valid."""
+
+    rest: Scenario | None = None
 
 
 def load(
@@ -24,26 +43,31 @@ def load(
     need_files: bool = True,
 ) -> Scenario:
     """Read and check a scenario. `overrides` maps dotted keys to values that replace the file's."""
-    path = Path(path)
-    try:
-        source = path.read_bytes()
-    except OSError as error:
-        raise InputError(Fault(f"{error.strerror}. Give a scenario's path.", path)) from None
-    data = parse_yaml(source, path)
+    path, overrides = Path(path), overrides or {}
+    require_file(path, SCENARIO_BYTES, "Move long tables into files of their own.")
+    with open_text(path) as text:
+        data, lines, faults = parse_with_lines(text.read(), path)
     if not isinstance(data, dict):
-        raise InputError(Fault("a scenario is a mapping with keys such as 'kind'.", path))
-    lines = dict(_key_lines(_yaml().compose(source)))
+        message = "is not a scenario, which has keys such as `kind`. Start one with `gridsim init`."
+        raise InputError(Fault(message, path))
+    lines = {key: line for key, line in lines.items() if key not in overrides}
     origin = Origin(path.absolute(), lines, tuple(Path(p).resolve() for p in plugins), trust)
-    for plugin in origin.plugins:
-        load_plugin(plugin)
-    scenario = _validate(data, overrides or {}, origin)
-    missing = [
-        scenario.fault(key, f"there is no file {file}. Paths are relative to the scenario file.")
-        for key, file in scenario.files()
-        if need_files and not file.is_file()
+    load_plugins(origin.plugins)
+    scenario: Scenario | None
+    try:
+        scenario = _validate(data, overrides, origin)
+    except ScenarioError as error:
+        scenario, faults = error.rest, [*faults, *error.faults, *load_installed()]
+    faults += [
+        origin.fault(key, f"there is no file {file}. Paths are relative to the scenario file.")
+        for key, file in (scenario.files() if scenario and need_files else ())
+        if not file.is_file()
     ]
-    if missing:
-        raise InputError(*missing)
+    if faults or scenario is None:
+        raise _failure(faults, scenario)
+    sweep = getattr(scenario, "sweep", {})
+    if pinned := {key: [value] for key, value in overrides.items() if key in sweep}:
+        scenario = revise(scenario, {"sweep": sweep | pinned})
     return scenario
 
 
@@ -51,7 +75,7 @@ def revise(scenario: Scenario, overrides: Mapping[str, Any]) -> Scenario:
     """A checked copy of a scenario with these dotted keys replaced."""
     data = scenario.model_dump(mode="json", exclude_unset=True)
     data["methods"] = {
-        label: method.model_dump(mode="json", exclude_unset=True)
+        label: method.model_dump(mode="json", exclude_unset=True) | {"type": method.type}
         for label, method in scenario.methods.items()
     }
     return _validate(data, overrides, scenario.origin)
@@ -59,68 +83,76 @@ def revise(scenario: Scenario, overrides: Mapping[str, Any]) -> Scenario:
 
 def dump(scenario: Scenario, relocate: Callable[[Path], str | Path] = str) -> str:
     """The scenario as YAML with every default filled in. `relocate` rewrites its paths."""
-    yaml, text = _yaml(), StringIO()
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.dump(scenario.model_dump(mode="json", context={"relocate": relocate}), text)
+    writer, text = yaml(), StringIO()
+    writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    writer.dump(scenario.model_dump(mode="json", context={"relocate": relocate}), text)
     return text.getvalue()
 
 
-def parse_yaml(source: bytes | str, path: Path | None = None) -> Any:
-    """Plain data from YAML 1.2."""
-    try:
-        return _yaml().load(source)
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        raise InputError(
-            Fault(f"not valid YAML: {problem}", path, mark and mark.line + 1)
-        ) from None
+def _failure(faults: list[Fault], rest: Scenario | None) -> ScenarioError:
+    error = ScenarioError(*sorted(faults, key=lambda fault: fault.line or 10**9))
+    error.rest = rest
+    return error
 
 
-def _yaml() -> YAML:
-    return YAML(typ="safe", pure=True)
-
-
-def _key_lines(node: Node, prefix: str = "") -> Iterator[tuple[str, int]]:
-    children = []
-    if isinstance(node, MappingNode):
-        children = [(key.value, key, value) for key, value in node.value]
-    elif isinstance(node, SequenceNode):
-        children = [(index, item, item) for index, item in enumerate(node.value)]
-    for name, start, child in children:
-        yield f"{prefix}{name}", start.start_mark.line + 1
-        yield from _key_lines(child, f"{prefix}{name}.")
-
-
-def _with_key(data: Any, path: list[str], value: Any) -> Any:
+def _with_key(data: Any, path: Sequence[Any], value: Any) -> Any:
     """A copy, not an edit: YAML aliases may share one mapping among several keys."""
     if not path:
         return value
-    section = data if isinstance(data, dict) else {}
-    return section | {path[0]: _with_key(section.get(path[0]), path[1:], value)}
+    name, *rest = path
+    if isinstance(data, list) and str(name).isdecimal() and int(name) < len(data):
+        items = [_with_key(x, rest, value) if i == int(name) else x for i, x in enumerate(data)]
+        return _ABSENT if any(item is _ABSENT for item in items) else items
+    # A path alone stands for {file: path}, so `base_load.unit` adds to it.
+    is_path = isinstance(data, str) and re.search(r"\.[a-zA-Z]+$", data)
+    section = data if isinstance(data, dict) else {"file": data} if is_path else {}
+    section = section | {name: _with_key(section.get(name), rest, value)}
+    return {key: item for key, item in section.items() if item is not _ABSENT}
 
 
 def _validate(data: dict[str, Any], overrides: Mapping[str, Any], origin: Origin) -> Scenario:
     for key, value in overrides.items():
         data = _with_key(data, key.split("."), value)
-    kind = str(data.get("kind", ""))
+    kind = str(data.get("kind") or "")
     if kind not in KINDS:
         problem = f"unknown kind '{kind}'" if kind else "this key is required"
-        raise InputError(origin.fault("kind", f"{problem}. {suggest(kind, KINDS)}"))
-    try:
-        context = {"folder": origin.file.parent if origin.file else Path()}
-        scenario = case_class(kind).scenario_class.model_validate(data, context=context)
-    except ValidationError as error:
-        raise InputError(*(origin.fault(*_explain(detail)) for detail in error.errors())) from None
-    scenario._origin = origin
-    return scenario
+        near = next((key for key in data if key != "kind" and "kind" in str(key).lower()), None)
+        fix = f"Write {near!r} as 'kind'." if near and not kind else suggest(kind, KINDS)
+        raise ScenarioError(origin.fault("kind", f"{problem}. {fix}"))
+    context = {"folder": origin.file.parent if origin.file else Path()}
+    faults: list[Fault] = []
+    # Each further pass leaves out the keys at fault, so that `check` can go on to the data.
+    for _ in range(4):
+        try:
+            scenario = case_class(kind).scenario_class.model_validate(data, context=context)
+        except ValidationError as error:
+            faults = faults or [origin.fault(*explain(detail)) for detail in error.errors()]
+            for detail in error.errors()[:100]:
+                place = _place(detail)[: -1 if detail["type"] == "missing" else None]
+                data = _with_key(data, place, _ABSENT) if place else data
+            continue
+        scenario._origin = origin
+        if faults:
+            raise _failure(faults, scenario)
+        return scenario
+    raise _failure(faults, None)
 
 
-def _explain(detail: Any) -> tuple[str, str]:
-    key = ".".join(str(part) for part in detail["loc"] if not str(part).startswith("<"))
+def _place(detail: Any) -> list[Any]:
+    return [part for part in detail["loc"] if not str(part).startswith(("<", "[key]"))]
+
+
+def explain(detail: Any) -> tuple[str, str]:
+    """The dotted key of one of pydantic's errors, and the error in our words."""
+    key, kind, value = ".".join(map(str, _place(detail))), detail["type"], detail["input"]
     message = detail["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    if detail["type"] == "missing":
+    message = _EXPECTED.get(kind, message).removesuffix(".")
+    if kind == "missing":
         return key, "this key is required. Add it."
-    if detail["type"] == "extra_forbidden" or isinstance(detail["input"], dict | list):
-        return key, message
-    return key, f"{message} (got {detail['input']!r})."
+    if kind == "extra_forbidden" or isinstance(value, dict | list):
+        return key, message if message.endswith("?") else f"{message}."
+    if value is None:
+        return key, f"has no value, but {message}." if "should" in message else f"{message}."
+    if kind in ("int_type", "float_type") and re.fullmatch(r"[-+]?[\d.,_ ]+.{0,8}", str(value)):
+        message += ", without quotes, commas or a unit" * isinstance(value, str)
+    return key, f"{message} (got {repr(value)[:80]})."

@@ -1,27 +1,30 @@
 """Reads tables of numbers, from a file or from a list in the scenario."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from gridsim.errors import Fault, InputError, suggest
-from gridsim.scenario.base import Scenario
+from gridsim.scenario.columns import holds
+from gridsim.scenario.header import plain
+from gridsim.scenario.numerals import is_number
+from gridsim.scenario.sheet import MOST_FAULTS, Sheet, describe, read_sheet
+from gridsim.scenario.units import load_unit
 
+if TYPE_CHECKING:
+    from gridsim.scenario.base import Scenario
 
-def read_cells(path: Path, **options: Any) -> pd.DataFrame:
-    """A file's cells, unchecked."""
-    try:
-        return pd.read_csv(path, **options)
-    except (OSError, ValueError) as error:
-        raise InputError(Fault(f"cannot be read as a table: {error}", path)) from None
+_DECIMAL_FIX = "Leave out thousands marks, or write one number with a fourth decimal."
 
 
 def read_table(
-    scenario: Scenario,
+    scenario: "Scenario",
     key: str,
     source: Path | list[dict[str, Any]],
     required: Sequence[str],
@@ -29,44 +32,118 @@ def read_table(
     text: Sequence[str] = (),
 ) -> pd.DataFrame:
     """The table at a scenario's `key`. Every column holds finite numbers, but those in `text`."""
-    table = read_cells(source) if isinstance(source, Path) else pd.DataFrame(source)
+    table, problems = check_table(open_table(key, source), required, optional, text)
+    if problems:
+        raise InputError(*(table_fault(scenario, key, source, *problem) for problem in problems))
+    return table
+
+
+def open_table(key: str, source: Path | list[Any]) -> Sheet:
+    """The unchecked cells at a scenario's `key`."""
+    if isinstance(source, Path):
+        return read_sheet(source, as_text=True, role=key.rpartition(".")[2])
+    return Sheet(Path(), pd.DataFrame(source, dtype=object).rename(columns=str), decimal=".")
+
+
+def check_table(
+    sheet: Sheet, required: Sequence[str], optional: Sequence[str] = (), text: Sequence[str] = ()
+) -> tuple[pd.DataFrame, list[tuple[str, int | None]]]:
+    """The known columns that a sheet has, and its problems with their rows. Bad numbers are NaN."""
     known = [*required, *optional]
-    faults = [
-        table_fault(scenario, key, source, f"unknown column '{name}'. {suggest(name, known)}")
-        for name in table.columns
-        if name not in known
-    ] + [
-        table_fault(scenario, key, source, f"the column '{name}' is missing. Add it.")
-        for name in required
-        if name not in table.columns
+    columns: dict[str, str] = {}
+    problems: list[tuple[str, int | None]] = []
+    meant = set()
+    for header in sheet.cells:
+        name = _known_as(header, known)
+        nearest = get_close_matches(plain(header), [plain(k) for k in known], 1, 0.7)
+        if name in columns:
+            problems.append((f"'{columns[name]}' and '{header}' are both {name}. Keep one.", None))
+        elif name:
+            columns[name] = header
+        elif header in sheet.unnamed and header != "column 1" and holds(sheet, header, is_number):
+            problems.append((f"{header} has numbers but no header. Name it, or remove it.", None))
+        elif header in sheet.unnamed or header.startswith("#"):
+            continue
+        elif nearest or holds(sheet, header, is_number):
+            fix = f"{suggest(header, known)} To keep it as a note, start its name with #."
+            problems.append((f"unknown column '{header}'. {fix}", None))
+            meant |= set(nearest)
+    if sheet.cells.empty:
+        return pd.DataFrame(), [("the table has no rows. Add a header and some rows.", None)]
+    if len(sheet.unnamed) == sheet.cells.shape[1]:
+        return pd.DataFrame(), [(f"the header is missing. Add one: {', '.join(required)}.", None)]
+    missing = [name for name in required if name not in columns and plain(name) not in meant]
+    problems += [(f"the column '{name}' is missing. Add it.", None) for name in missing]
+    sheet.settle_decimal([columns[name] for name in columns if name not in text], _DECIMAL_FIX)
+    table = pd.DataFrame(index=sheet.cells.index)
+    for name, header in columns.items():
+        table[name] = sheet.cells[header].map(_label) if name in text else sheet.numbers(header)[0]
+        fix = "Give a name." if name in text else "Give a number."
+        problems += _bad_cells(name, sheet.cells[header][table[name].isna()], fix)
+    return table, problems
+
+
+def read_matrix(scenario: "Scenario", key: str, source: Path | list[Any]) -> NDArray[np.float64]:
+    """A grid of finite numbers. Labels above and beside it are dropped."""
+    matrix, problems = check_matrix(open_table(key, source))
+    if problems:
+        raise InputError(*(table_fault(scenario, key, source, *problem) for problem in problems))
+    return matrix
+
+
+def check_matrix(sheet: Sheet) -> tuple[NDArray[np.float64], list[tuple[str, int | None]]]:
+    if sheet.cells.empty:
+        return np.empty((0, 0)), [("the matrix has no rows. Add them.", None)]
+    if sheet.cells.shape[1] > 1 and not holds(sheet, sheet.cells.columns[0], is_number):
+        sheet.cells = (
+            sheet.cells.iloc[:, 1:] if sheet.sample(sheet.cells.columns[0]) else sheet.cells
+        )
+    sheet.settle_decimal(sheet.cells, _DECIMAL_FIX)
+    matrix = np.column_stack([sheet.numbers(column)[0] for column in sheet.cells])
+    cells = sheet.cells
+    top = int(len(matrix) > 2 and _is_numbering(matrix[0, 1:]))
+    left = int(len(matrix) > 2 and _is_numbering(matrix[top:, 0]))
+    matrix, cells = matrix[top:, left:], cells.iloc[top:, left:]
+    problems = [
+        problem
+        for at, column in enumerate(cells)
+        for problem in _bad_cells(
+            f"column {at + 1}", cells[column][np.isnan(matrix[:, at])], "Give a number."
+        )
     ]
-    if table.empty:
-        faults.append(table_fault(scenario, key, source, "the table has no rows. Add some."))
-    for name in table.columns.intersection(known).difference(text):
-        numbers = pd.to_numeric(table[name], errors="coerce").astype(float)
-        faults += [
-            table_fault(scenario, key, source, f"{name} is '{cell}'. Give a number.", row)
-            for row, cell in table[name][~np.isfinite(numbers)].items()
-        ]
-        table[name] = numbers
-    if faults:
-        raise InputError(*faults)
-    return table.astype({name: str for name in text if name in table})
-
-
-def read_matrix(scenario: Scenario, key: str, source: Path | list[Any]) -> NDArray[np.float64]:
-    """A grid of finite numbers with no header."""
-    cells = read_cells(source, header=None) if isinstance(source, Path) else pd.DataFrame(source)
-    matrix = cells.apply(pd.to_numeric, errors="coerce").to_numpy(float)
-    if not np.isfinite(matrix).all():
-        raise InputError(table_fault(scenario, key, source, "give a number in every cell."))
-    return np.ascontiguousarray(matrix)
+    return np.ascontiguousarray(matrix), problems[: 2 * MOST_FAULTS]
 
 
 def table_fault(
-    scenario: Scenario, key: str, source: object, message: str, row: int | None = None
+    scenario: "Scenario", key: str, source: object, message: str, row: int | None = None
 ) -> Fault:
     """A mistake in a table. `row` is a label from the index of what `read_table` returned."""
     if isinstance(source, Path):
-        return Fault(message, source, None if row is None else row + 2, key)
+        return Fault(message, source, row, key)
     return scenario.fault(key if row is None else f"{key}.{row}", message)
+
+
+def _known_as(header: str, known: Sequence[str]) -> str | None:
+    """`P min (MW)` is p_min_mw and `b ($/MWh)` is b, but `p_min_mw (kW)` is nothing."""
+    bare = re.sub(r"\s*[(\[][^()\[\]]*[)\]]$", "", header)
+    forms = [header] if re.search(r"(?<![a-z])[kg]w|p\.?u\b", header, re.I) else [header, bare]
+    if load_unit(header.replace("/h", "")) == "MW":
+        forms.append(f"{bare} mw")
+    return next((name for form in forms for name in known if plain(name) == plain(form)), None)
+
+
+def _label(cell: Any) -> str | None:
+    if isinstance(cell, float):
+        return None if np.isnan(cell) else f"{cell:.15g}"
+    return None if cell is None else str(cell).strip() or None
+
+
+def _is_numbering(values: NDArray[np.float64]) -> bool:
+    return len(values) > 1 and values[0] in (0, 1, 2) and bool((np.diff(values) == 1).all())
+
+
+def _bad_cells(name: str, cells: pd.Series, fix: str) -> Iterator[tuple[str, int | None]]:
+    for row, cell in cells.iloc[:MOST_FAULTS].items():
+        yield f"{name} is {describe(cell)}. {fix}", row
+    if len(cells) > MOST_FAULTS:
+        yield f"{name} has {len(cells) - MOST_FAULTS:,} more such cells.", None

@@ -1,53 +1,131 @@
-"""Reads load traces: one column of mean power for each home, on evenly spaced timestamps."""
-
-import re
-from pathlib import Path
-from typing import Annotated, Any, Literal
+"""Turns a recorded trace into what a run needs: no gaps, the run's step, and the local clock."""
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator
+from numpy.typing import NDArray
 
-from gridsim.errors import Fault, InputError
-from gridsim.scenario.fields import File, Section
-from gridsim.scenario.tables import read_cells
+from gridsim.errors import Fault, InputError, some
+from gridsim.scenario.limits import require_memory
+from gridsim.scenario.recording import Recording, open_sheet, read_recording
+from gridsim.scenario.sources import Trace, TraceFile
+from gridsim.scenario.timeline import HOUR, clock_changes
 
+__all__ = ["Trace", "TraceFile", "find_gaps", "read_load_kw", "read_signal"]
 
-class TraceFile(Section):
-    """A time series in a file, and what is needed to read it."""
-
-    file: File
-    """The file."""
-    unit: Literal["kW"] | None = None
-    """The readings' unit, if the file does not give it."""
-
-
-def _from_path(value: Any) -> Any:
-    return {"file": value} if isinstance(value, str | Path) else value
-
-
-Trace = Annotated[TraceFile, BeforeValidator(_from_path)]
+_NIGHT = 2 * HOUR  # either side of a clock change; load in it is stretched to fit the clock
 
 
 def read_load_kw(trace: TraceFile, step_minutes: int) -> pd.DataFrame:
-    """Mean kW in each step, without gaps, indexed by the step's start on the local clock."""
+    """Mean kW in each step, without gaps, indexed by the step's start on the local clock.
 
-    def refuse(message: str) -> InputError:
-        return InputError(Fault(message, trace.file))
+    Every day has 24 hours, and energy is kept. `attrs["notices"]` says what was inferred.
+    """
+    return _resample(trace, read_recording(open_sheet(trace), trace, True), step_minutes, True)
 
-    cells = read_cells(trace.file, index_col=0)
-    times = pd.to_datetime(cells.index, format="ISO8601", errors="coerce")
-    load_kw = cells.apply(pd.to_numeric, errors="coerce").set_axis(times)
-    if times.hasnans or load_kw.empty or not np.isfinite(load_kw.to_numpy(float)).all():
-        raise refuse("give an ISO 8601 time and then a number for each home, in every row.")
-    if not trace.unit and not all(re.search(r"[_ (]kw\)?$", c, re.I) for c in cells.columns):
-        raise refuse("the unit is not given. End each header in _kw, or set `unit`.")
-    spacings = (times[1:] - times[:-1]).unique()
-    if len(spacings) != 1 or spacings[0] <= pd.Timedelta(0):
-        raise refuse("the times are not evenly spaced. Fill the gaps, oldest row first.")
-    # Interpolating cumulative energy keeps it whole at any step length.
-    step, edges = pd.Timedelta(minutes=step_minutes), times.append(times[-1:] + spacings[0])
-    starts = pd.date_range(edges[0].ceil(step), edges[-1].floor(step), freq=step)
-    energy = np.vstack([np.zeros(load_kw.shape[1]), load_kw.cumsum() * (spacings[0] / step)])
-    at_starts = [np.interp(starts.asi8, edges.asi8, column) for column in energy.T]
-    return pd.DataFrame(np.diff(at_starts).T, starts[:-1], cells.columns)
+
+def read_signal(trace: TraceFile, step_minutes: int) -> pd.Series:
+    """A price or an intensity for each kWh, as its mean in each step of the local clock.
+
+    `attrs` holds `notices` and the `unit`, such as EUR/kWh for a file in EUR/MWh.
+    """
+    recording = read_recording(open_sheet(trace), trace, False)
+    if not recording.unit:
+        message = "the unit is not given. Set `unit`, such as EUR/MWh or g/kWh."
+        raise InputError(Fault(message, trace.file))
+    if recording.readings.shape[1] > 1:
+        message = f"has several series: {some(recording.readings)}. Set `columns` to one."
+        raise InputError(Fault(message, trace.file))
+    quantity, _, energy = recording.unit.rpartition("/")
+    signal = _resample(trace, recording, step_minutes, False).iloc[:, 0]
+    signal = signal / 1000 if energy == "MWh" else signal
+    signal.attrs["unit"] = f"{quantity}/kWh"
+    return signal
+
+
+def find_gaps(recording: Recording) -> list[str]:
+    """Each run of steps in which some home lacks a reading."""
+    missing = recording.readings.isna()
+    edges = np.flatnonzero(np.diff(missing.any(axis=1), prepend=False, append=False))
+    return [
+        f"{end - start:,} from {missing.index[start]:%Y-%m-%d %H:%M}"
+        for start, end in edges.reshape(-1, 2)
+    ]
+
+
+def _without_gaps(trace: TraceFile, recording: Recording) -> pd.DataFrame:
+    readings = recording.readings
+    missing = readings.isna()
+    if not missing.to_numpy().any():
+        return readings
+    if len(empty := readings.columns[missing.all()]):
+        message = f"{some(empty)} has no readings. List the others in `columns`."
+        raise InputError(Fault(message, trace.file))
+    where = f"{some(readings.columns[missing.any()])} (steps: {some(find_gaps(recording))})"
+    if trace.gaps == "refuse":
+        fix = "Set `gaps` to interpolate, previous_day or zero."
+        raise InputError(Fault(f"readings are missing in {where}. {fix}", trace.file))
+    recording.notices.append(f"Gaps are filled ({trace.gaps}) in {where}.")
+    if trace.gaps == "zero":
+        return readings.fillna(0.0)
+    if trace.gaps == "previous_day":
+        readings = readings.groupby(readings.index - readings.index.normalize()).ffill()
+    return readings.interpolate(limit_direction="both")
+
+
+def _resample(
+    trace: TraceFile, recording: Recording, step_minutes: int, keep_energy: bool
+) -> pd.DataFrame:
+    readings, step = _without_gaps(trace, recording), pd.Timedelta(minutes=step_minutes)
+    clock, values = readings.index, readings.to_numpy().T
+    edges = pd.date_range(clock[0].ceil(step), (clock[-1] + recording.step).floor(step), freq=step)
+    if len(edges) < 2:
+        raise InputError(Fault(f"is shorter than one step of {step_minutes} minutes.", trace.file))
+    require_memory(
+        24 * len(edges) * len(values),
+        lambda message: Fault(message, trace.file),
+        f"{len(edges):,} steps of {len(values):,} columns",
+        "Raise step_minutes, or keep fewer columns.",
+    )
+    if not clock.equals(edges[:-1]) or step != recording.step:
+        starts, ends = _in_recorded_steps(recording, edges, keep_energy)
+        values = _means(values, starts, ends, step / recording.step)
+    # Rounding takes out the noise of unit conversion, so that W and kW give the same run.
+    frame = pd.DataFrame(values.round(9).T, edges[:-1], readings.columns, copy=False)
+    frame.attrs["notices"] = [f"{trace.file.name}: {notice}" for notice in recording.notices]
+    return frame
+
+
+def _in_recorded_steps(
+    recording: Recording, edges: pd.DatetimeIndex, stretch: bool
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Where each step of the local clock starts and ends, counted in the recording's steps.
+
+    Around a clock change, load is stretched or squeezed so that none is lost or made up. A signal
+    keeps its clock times instead: the first of a repeated hour, and the next for a skipped one.
+    """
+    clock, step = recording.readings.index, recording.step
+    on_clock = np.asarray((edges - clock[0]) / step, float)
+    elapsed, jumped = on_clock.copy(), 0.0
+    for at, jump in clock_changes(clock, step).items():
+        change, size = at + jumped, jump / step
+        if stretch:
+            first = change + min(size, 0) - _NIGHT / step
+            last = change + max(size, 0) + _NIGHT / step
+            span = [max(first, on_clock[0]), min(last, on_clock[-1])]
+            elapsed -= np.interp(on_clock, span, [0, size])
+        else:
+            elapsed -= size * (on_clock >= change + max(size, 0))
+        jumped += size
+    return elapsed[:-1], elapsed[1:] if stretch else elapsed[:-1] + np.diff(on_clock)
+
+
+def _means(
+    values: NDArray[np.float64], starts: NDArray[np.float64], ends: NDArray[np.float64], span: float
+) -> NDArray[np.float64]:
+    """Each row's sum between fractional positions, over `span`, from its running total."""
+    means, positions = np.empty((len(values), len(starts))), np.arange(values.shape[1] + 1.0)
+    total = np.zeros(len(positions))
+    for row, mean in zip(values, means, strict=True):
+        np.cumsum(row, out=total[1:])
+        mean[:] = (np.interp(ends, positions, total) - np.interp(starts, positions, total)) / span
+    return means

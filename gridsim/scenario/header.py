@@ -1,0 +1,84 @@
+"""Finds the table among a file's first rows: below the titles, and under its column names."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from gridsim.scenario.numerals import is_blank, is_number
+from gridsim.scenario.times import is_clock, is_date
+
+Rows = Sequence[Sequence[Any]]
+
+_UNIT = re.compile(
+    r"-?|[(\[].*[)\]]|[kmg]?(w|wh|va|varh?)|h|%|utc|\D*[/$€£].*|.*yy.*|hh:mm.*", re.I
+)
+
+
+def find_header(rows: Rows) -> tuple[list[str], int]:
+    """The columns' names, blank where they have none, and the index of the first row of data."""
+    width = max(map(len, rows), default=0)
+    texts = [[str(cell).strip() for cell in row] + [""] * (width - len(row)) for row in rows]
+    kinds = [[_kind(cell) for cell in row] for row in texts]
+    filled = [row for row in kinds if any(row)]
+    usual = {
+        column: kind
+        for column, cells in enumerate(zip(*filled[len(filled) // 2 :], strict=True))
+        if (kind := _usual_kind(cells))
+    }
+    if not usual:  # no row of data: the fullest row is the header
+        header = max(range(len(texts)), key=lambda row: sum(map(bool, texts[row])), default=0)
+        return (texts[header] if texts else []), header + 1
+    dates = [column for column, kind in usual.items() if kind == "date"]
+
+    def is_data(row: int) -> bool:
+        found = [kinds[row][column] == kind for column, kind in usual.items() if kinds[row][column]]
+        return all(found) and len(found) > len(usual) / 2 and all(kinds[row][c] for c in dates[:1])
+
+    def is_header(row: int) -> bool:
+        if _is_units(texts[row]) or sum(bool(texts[row][c]) for c in usual) <= len(usual) / 2:
+            return False
+        if dates and kinds[row][dates[0]] != "date":  # here, meters' numbers may be the names
+            return all(kinds[row][c] != "number" or texts[row][c].isdigit() for c in usual)
+        return all(kinds[row][column] != kind for column, kind in usual.items())
+
+    first = next(filter(is_data, range(len(texts))), len(texts) - 1)
+    header = next(filter(is_header, reversed(range(first))), -1)
+    names, start = (texts[header], header + 1) if header >= 0 else ([""] * width, 0)
+    # Without a header, the rows above the first number or date are titles.
+    while header < 0 and start < first and not any(kinds[start][c] == usual[c] for c in usual):
+        start += 1
+    above = start if header >= 0 else start - 1
+    if 0 <= above < first and width > 1 and _is_units(texts[above]):
+        units = [unit.strip("-()[]") for unit in texts[above]]
+        names = [f"{n} ({u})".strip() if u else n for n, u in zip(names, units, strict=True)]
+        start = above + 1
+    return names, start
+
+
+def plain(name: object) -> str:
+    """A name without its case, spaces and punctuation, for matching."""
+    return re.sub(r"[\W_]+", "", str(name)).casefold()
+
+
+def words(name: object) -> set[str]:
+    """The words of a name such as `stationID` or `Read Date and End Time`, in lower case."""
+    return set(re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)).casefold()))
+
+
+def _kind(cell: str) -> str:
+    if is_blank(cell):
+        return ""
+    if is_number(cell):
+        return "number"
+    return "date" if is_date(cell) else "clock" if is_clock(cell) else "text"
+
+
+def _usual_kind(kinds: Sequence[str]) -> str | None:
+    counts = Counter(filter(None, kinds))
+    kind = max(["number", "date", "clock"], key=counts.__getitem__)
+    return kind if counts[kind] and 2 * counts[kind] >= len(kinds) else None
+
+
+def _is_units(row: Sequence[str]) -> bool:
+    return any(row) and all(_UNIT.fullmatch(cell) for cell in row) and _kind(row[0]) != "date"

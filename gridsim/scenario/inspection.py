@@ -1,0 +1,144 @@
+"""Says how a data file is read, without a scenario: the work of `gridsim inspect`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+from pydantic import ValidationError
+
+from gridsim.charging.logs import LogFile, is_log, open_log, read_charges
+from gridsim.errors import Fault, InputError
+from gridsim.scenario.columns import date_columns
+from gridsim.scenario.header import plain
+from gridsim.scenario.loading import explain
+from gridsim.scenario.recording import Recording, open_sheet, read_recording
+from gridsim.scenario.sheet import Sheet
+from gridsim.scenario.sources import DatedFile, TraceFile
+from gridsim.scenario.tables import check_matrix, open_table
+from gridsim.scenario.timeline import HOUR
+from gridsim.scenario.traces import find_gaps
+from gridsim.scenario.units import load_unit, rate_unit
+
+Facts = dict[str, Any]
+Source = TypeVar("Source", bound=DatedFile)
+
+
+def inspect_file(path: Path, keys: Mapping[str, Any] | None = None) -> Facts:
+    """What a file holds. `keys` are those that a scenario would give beside `file`."""
+    keys = dict(keys or {})
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise InputError(Fault("is a scenario, not a data file. Use `gridsim check`.", path))
+    if path.suffix.lower() == ".json":
+        if _is_network(path):
+            return _network(path)
+        log = _source(LogFile, path, keys)
+        return _log(open_log(log), log)
+    shared = {key: value for key, value in keys.items() if key in DatedFile.model_fields}
+    sheet = open_sheet(_source(DatedFile, path, shared))
+    if keys.keys() - TraceFile.model_fields.keys() & LogFile.model_fields.keys() or is_log(sheet):
+        return _log(sheet, _source(LogFile, path, keys))
+    trace = _source(TraceFile, path, keys)
+    if not (trace.time or date_columns(sheet)):
+        return _undated(sheet if trace.sheet else open_table("", path))
+    names = [trace.unit] if trace.unit else trace.columns or list(sheet.cells)
+    if any(map(rate_unit, names)) and not any(map(load_unit, names)):
+        return _signal(read_recording(sheet, trace, load=False))
+    return _load(read_recording(sheet, trace, load=True))
+
+
+def _source(section: type[Source], path: Path, keys: Facts) -> Source:
+    try:
+        return section.model_validate(keys | {"file": path})
+    except ValidationError as error:
+        problems = map(explain, error.errors())
+        raise InputError(
+            *(Fault(message, key=f"--set {key}") for key, message in problems)
+        ) from None
+
+
+def _span(recording: Recording) -> Facts:
+    readings = recording.readings
+    return {
+        "columns": list(readings),
+        "unit": recording.unit,
+        "start": readings.index[0].isoformat(),
+        "end": (readings.index[-1] + recording.step).isoformat(),
+        "step_minutes": _whole(recording.step / pd.Timedelta(minutes=1)),
+        "steps": len(readings),
+        "missing_steps": int(readings.isna().any(axis=1).sum()),
+        "readings": int(readings.count().sum()),
+        "gaps": find_gaps(recording),
+    }
+
+
+def _load(recording: Recording) -> Facts:
+    total_kw = recording.readings.sum(axis=1, min_count=1)
+    return {
+        "kind": "load",
+        **_span(recording),
+        "energy_kwh": round(total_kw.sum() * (recording.step / HOUR), 6),
+        "peak_kw": round(total_kw.max(), 6),
+        "notices": recording.notices,
+    }
+
+
+def _signal(recording: Recording) -> Facts:
+    values = recording.readings.stack()
+    figures = {"mean": round(values.mean(), 6), "lowest": values.min(), "highest": values.max()}
+    return {"kind": "signal", **_span(recording), **figures, "notices": recording.notices}
+
+
+def _log(sheet: Sheet, log: LogFile) -> Facts:
+    charges = read_charges(sheet, log)
+    return {
+        "kind": "charging log",
+        "charges": len(charges),
+        "unusable_rows": charges.attrs["unusable"],
+        "stations": charges.station.nunique(),
+        "energy_kwh": round(charges.energy_kwh.sum(), 6),
+        "first_plug_in": charges.plug_in.min().isoformat(),
+        "last_plug_out": charges.plug_out.max().isoformat(),
+        "notices": sheet.notices,
+    }
+
+
+def _undated(sheet: Sheet) -> Facts:
+    from gridsim.dispatch.data import check_demand, check_units
+
+    headers = " ".join(map(plain, sheet.cells))
+    facts: Facts
+    if "pmin" in headers or "pmax" in headers:
+        table, problems = check_units(sheet)
+        facts = {"kind": "generators", "units": len(table), "columns": list(table)}
+        facts |= {name: table[name].sum() for name in ("p_min_mw", "p_max_mw") if name in table}
+    elif "demand" in headers or sum(bool(load_unit(column)) for column in sheet.cells) == 1:
+        demand_mw, problems = check_demand(sheet)
+        facts = {"kind": "demand", "hours": len(demand_mw), "energy_mwh": demand_mw.sum()}
+        facts["peak_mw"] = demand_mw.max(initial=0)
+    elif abs(sheet.cells.shape[0] - sheet.cells.shape[1]) <= 1:
+        matrix, problems = check_matrix(sheet)
+        facts = {"kind": "matrix", "shape": list(matrix.shape), "sum": matrix.sum()}
+    else:
+        raise sheet.error(
+            "has no column of dates, like 2024-01-31 18:00, and is not a table of generators or "
+            "demand, or a square matrix. If it is a trace, set `time` to its column of times."
+        )
+    if problems:
+        raise InputError(*(Fault(message, sheet.path, row) for message, row in problems))
+    return facts | {"notices": sheet.notices}
+
+
+def _is_network(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"pandapower" in file.read(1000)
+
+
+def _network(path: Path) -> Facts:
+    raise InputError(Fault("is a network. Name it in a scenario, and use `gridsim check`.", path))
+
+
+def _whole(number: float) -> float:
+    return int(number) if number.is_integer() else number

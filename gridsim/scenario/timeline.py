@@ -1,0 +1,170 @@
+"""Places a trace's time labels on evenly spaced steps of elapsed time, across clock changes."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gridsim.errors import Fault
+from gridsim.scenario.limits import require_memory
+from gridsim.scenario.sheet import Sheet
+from gridsim.scenario.times import Stamps
+
+HOUR = pd.Timedelta(hours=1)
+NO_TIME = pd.Timedelta(0)
+# One zone for each rule of summer time in wide use.
+_SUMMER_TIME_RULES = [
+    "Europe/London",
+    "Europe/Berlin",
+    "Europe/Helsinki",
+    "America/New_York",
+    "Australia/Sydney",
+    "Pacific/Auckland",
+]
+_BYTES_PER_READING = 48  # the readings, and the copies that resampling makes
+
+
+class Timeline(NamedTuple):
+    step: pd.Timedelta
+    clock: pd.DatetimeIndex  # each step's start on the local clock, which may skip or repeat
+    positions: NDArray[np.intp]  # each row's step, or -1 if it falls between steps
+
+
+def find_step(sheet: Sheet, labels: pd.DatetimeIndex) -> tuple[pd.Timedelta, pd.DatetimeIndex]:
+    """The usual spacing, and the labels without a logger's few seconds of drift."""
+    if labels.nunique() < 2:
+        raise sheet.error("has readings at fewer than two times. Give a longer trace.")
+    spacings = pd.Series(labels.unique().sort_values()).diff().dropna()
+    labels = labels.round("min" if spacings.median() > pd.Timedelta(minutes=4) else "s")
+    times = labels.unique().sort_values()
+    spacings = pd.Series(times[1:] - times[:-1])
+    if spacings.empty:
+        raise sheet.error("its readings are less than a second apart. Give a longer trace.")
+    step = spacings.mode()[0]
+    runs = spacings.groupby((spacings != spacings.shift()).cumsum()).transform("size")
+    if (other := (runs >= 12) & (spacings != step)).any():
+        at = other.idxmax()
+        raise sheet.error(
+            f"readings are {minutes(spacings[at])} apart from {times[at]:%Y-%m-%d %H:%M}, but "
+            f"{minutes(step)} apart elsewhere. Keep the part that has one spacing."
+        )
+    return step, labels
+
+
+def minutes(duration: pd.Timedelta) -> str:
+    return f"{duration / pd.Timedelta(minutes=1):g} minutes"
+
+
+def build_timeline(
+    sheet: Sheet,
+    stamps: Stamps,
+    step: pd.Timedelta,
+    at_end: bool,
+    timezone: str | None,
+    series: NDArray[np.intp],
+    width: int,
+) -> Timeline:
+    """`series` tells apart the rows of different homes, and `width` is the readings in a step."""
+    codes, wall, offsets = stamps
+    steps = (wall.max() - wall.min()) // step + 1
+    require_memory(
+        steps * (width + 4) * _BYTES_PER_READING,
+        lambda message: Fault(message, sheet.path),
+        f"{steps:,} steps from {wall.min()} to {wall.max()}",
+        "Check the first and last dates.",
+    )
+    shift, zone = NO_TIME, timezone
+    if offsets is not None:
+        instants = wall - offsets
+        if not timezone and not offsets.asi8.any():
+            sheet.notices.append("Times are in UTC. Set `timezone` if the local clock is not.")
+    elif step <= HOUR and (found := _find_zone(sheet, stamps, step, at_end, timezone)):
+        zone, shift = found
+        codes, instants = _localise(codes, wall - shift, zone, series)
+    else:
+        instants, zone = wall, None
+    starts = instants + shift - step * int(at_end)
+    phases = (starts - starts[0]) % step
+    on_grid = np.asarray(phases == pd.Series(phases).mode()[0])
+    grid = pd.date_range(starts[on_grid].min(), starts[on_grid].max(), freq=step)
+    positions = np.where(on_grid, (starts - grid[0]) // step, -1)
+    if zone:
+        grid = grid.tz_localize("UTC").tz_convert(zone).tz_localize(None)
+    elif offsets is not None:
+        known = pd.Series(offsets, instants).groupby(level=0).first()
+        grid += pd.TimedeltaIndex(known.reindex(grid, method="ffill").bfill())
+    _announce_changes(sheet, grid, step)
+    return Timeline(step, grid, positions[codes])
+
+
+def clock_changes(clock: pd.DatetimeIndex, step: pd.Timedelta) -> dict[int, pd.Timedelta]:
+    """How far the clock jumps, by the first step after each change."""
+    jumps = clock[1:] - clock[:-1] - step
+    return {int(at) + 1: jumps[at] for at in np.flatnonzero(jumps != NO_TIME)}
+
+
+def _announce_changes(sheet: Sheet, clock: pd.DatetimeIndex, step: pd.Timedelta) -> None:
+    for at, jump in clock_changes(clock, step).items():
+        way = "forward" if jump > NO_TIME else "back"
+        change = f"{way} from {clock[at] - jump:%H:%M} to {clock[at]:%H:%M on %Y-%m-%d}"
+        sheet.notices.append(f"A clock change: the clocks go {change}.")
+
+
+def _find_zone(
+    sheet: Sheet, stamps: Stamps, step: pd.Timedelta, at_end: bool, timezone: str | None
+) -> tuple[str, pd.Timedelta] | None:
+    """The zone whose clock changes the labels show, and how far they run ahead of its clock.
+
+    The step that ends as the clocks change may be labelled on the old clock or on the new.
+    """
+    rows = pd.Series(np.bincount(stamps.codes), stamps.wall).groupby(level=0).sum()
+    grid = pd.date_range(rows.index[0], rows.index[-1], freq=step)
+    counts = rows.reindex(grid, fill_value=0).to_numpy()
+    if not timezone and counts.min() == counts.max():
+        return None
+    options = [
+        (_changes_shown(counts, grid - shift, zone), zone, shift)
+        for zone in ([timezone] if timezone else _SUMMER_TIME_RULES)
+        for shift in ([NO_TIME, step] if at_end else [NO_TIME])
+    ]
+    shown, zone, shift = max(options, key=lambda option: option[0])
+    if timezone and shown < 0:
+        raise sheet.error(
+            f"has readings in an hour that the clocks skip in {timezone}, so its times are on "
+            "another clock. Correct `timezone`, or leave it out to take the times as written."
+        )
+    return (zone, shift) if timezone or shown > 0 else None
+
+
+def _changes_shown(counts: NDArray[np.int64], grid: pd.DatetimeIndex, zone: str) -> int:
+    """How many of the zone's changes the rows per label show exactly; -1 if they belie one."""
+    odd = grid.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").isna()
+    skipped = grid.tz_localize(zone, ambiguous=np.ones(len(grid), bool), nonexistent="NaT").isna()
+    if counts[skipped].any():
+        return -1
+    shown, edges = 0, np.flatnonzero(np.diff(odd, prepend=False, append=False))
+    for start, end in edges.reshape(-1, 2):
+        beside = counts[[max(start - 1, 0), min(end, len(counts) - 1)]]
+        shown += beside.all() if skipped[start] else counts[start:end].min() > beside.min() > 0
+    return int(shown)
+
+
+def _localise(
+    codes: NDArray[np.intp], wall: pd.DatetimeIndex, zone: str, series: NDArray[np.intp]
+) -> tuple[NDArray[np.intp], pd.DatetimeIndex]:
+    """Each row's code among times in UTC. A repeated hour is told apart by the order of rows."""
+    summer, winter = (
+        wall.tz_localize(zone, np.full(len(wall), dst), "shift_forward").tz_convert(None)
+        for dst in (True, False)
+    )
+    earlier, later = summer.where(summer < winter, winter), summer.where(summer > winter, winter)
+    twice = np.asarray(earlier != later)
+    rows = np.flatnonzero(twice[codes])
+    labels = pd.DataFrame({"label": wall[codes[rows]], "series": series[rows]})
+    newest_first = np.sign(np.diff(wall.asi8)).sum() < 0
+    second = rows[labels.duplicated(keep="last" if newest_first else "first").to_numpy()]
+    codes = codes.copy()
+    repeated, places = np.unique(codes[second], return_inverse=True)
+    codes[second] = len(wall) + places
+    return codes, earlier.append(later[repeated])

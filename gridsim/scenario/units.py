@@ -1,0 +1,44 @@
+"""Finds the unit that a header or a cell names."""
+
+import re
+from typing import Literal
+
+import pandas as pd
+
+LoadUnit = Literal["W", "kW", "MW", "Wh", "kWh", "MWh"]
+
+_KILO = {"W": 1e-3, "kW": 1.0, "MW": 1e3, "GW": 1e6}
+_NAMES = {name.lower(): name for power in _KILO for name in (power, f"{power}h")}
+_NAMES |= {"watt": "W", "watts": "W", "kwh/h": "kW"}
+_LOAD_UNIT = re.compile(
+    r"(?P<per>(?:/|per)[ _]?)?(?P<unit>(?<![a-z])(?:kwh/h|[kmg]?wh?|watts?)(?![a-z])"
+    r"|(?-i:[kKM]Wh?(?![a-z])))",
+    re.IGNORECASE,
+)
+_RATE = re.compile(r"([^\s(\[_]+)[ _]?(?:/|(?<![a-z])per(?![a-z]))[ _]?([km]wh)(?![a-z])", re.I)
+
+
+def load_unit(text: object) -> str | None:
+    """The unit of power or energy in a text such as `house_1_kw` or `Usage (kWh)`."""
+    matches = list(_LOAD_UNIT.finditer(str(text)))
+    return _NAMES[matches[-1]["unit"].lower()] if matches and not matches[-1]["per"] else None
+
+
+def rate_unit(text: object) -> str | None:
+    """The unit of a price or an intensity, in a text such as `Price [EUR/MWh]`."""
+    match = _RATE.search(str(text))
+    return f"{match[1]}/{_NAMES[match[2].lower()]}" if match else None
+
+
+def is_energy(unit: str) -> bool:
+    return unit.endswith("h")
+
+
+def kilo(unit: str) -> float:
+    """One of this unit, in kW or in kWh."""
+    return _KILO[unit.removesuffix("h")]
+
+
+def kw_per_reading(unit: str, step: pd.Timedelta) -> float:
+    """The mean power of a step whose reading is 1."""
+    return kilo(unit) * (pd.Timedelta(hours=1) / step if is_energy(unit) else 1)

@@ -11,7 +11,7 @@ from gridsim.errors import Fault, InputError, gather, some
 from gridsim.scenario import columns as roles
 from gridsim.scenario.header import words
 from gridsim.scenario.limits import DATA_FILE_BYTES, require_file
-from gridsim.scenario.recording import open_sheet
+from gridsim.scenario.recording import DECIMAL_FIX, open_sheet
 from gridsim.scenario.sheet import Sheet
 from gridsim.scenario.sources import DatedFile, Names, or_its_path
 from gridsim.scenario.text import open_text
@@ -154,7 +154,7 @@ def _energy_kwh(sheet: Sheet, log: LogFile) -> pd.Series:
         raise sheet.error(f"{column} has no unit of energy. Set `unit` to Wh, kWh or MWh.")
     if log.unit not in (None, unit):
         raise sheet.error(f"{column} is in {unit}, but `unit` is {log.unit}. Remove `unit`.")
-    sheet.settle_decimal([column], 'Set `decimal` to "." or ",".')
+    sheet.settle_decimal([column], DECIMAL_FIX)
     return pd.Series(sheet.numbers(column)[0] * kilo(unit), sheet.cells.index).round(9)
 
 

@@ -42,6 +42,8 @@ class Sheet:
 
     def refuse_cells(self, column: str, wrong: NDArray[np.bool_], fix: str) -> None:
         """Raise a fault for each of the first few wrong cells of a column, if it has any."""
+        if not wrong.any():
+            return
         cells = self.cells[column][wrong]
         faults = [
             Fault(f"{column} is {describe(cell)}. {fix}", self.path, int(line))
@@ -49,8 +51,7 @@ class Sheet:
         ]
         if (rest := len(cells) - MOST_FAULTS) > 0:
             faults.append(Fault(f"{column} has {rest:,} more such cells.", self.path))
-        if faults:
-            raise InputError(*faults)
+        raise InputError(*faults)
 
     def find(self, name: str, key: str) -> str:
         """The column that the scenario's `key` names."""

@@ -6,7 +6,7 @@ from functools import cache, partial
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from traceback import extract_tb
+from traceback import extract_tb, walk_tb
 
 from gridsim.errors import Fault, InputError, gather
 
@@ -48,6 +48,16 @@ def load_installed() -> tuple[Fault, ...]:
             problem = f"the installed plug-in '{entry.name}' ({entry.value}) failed to load"
             faults.append(Fault(f"{problem}: {_summary(error)}. Repair or uninstall it."))
     return tuple(faults)
+
+
+def blame(error: BaseException) -> str | None:
+    """The line of a plug-in at which a run failed, as a message, if it failed in one."""
+    installed = tuple(f"{entry.module}." for entry in entry_points(group=ENTRY_POINT_GROUP))
+    for frame, line in reversed(list(walk_tb(error.__traceback__))):
+        if f"{frame.f_globals.get('__name__')}.".startswith(("gridsim_plugin_", *installed)):
+            message = f"the plug-in failed in {frame.f_code.co_qualname}: {_summary(error)}"
+            return str(Fault(message, Path(frame.f_code.co_filename), line))
+    return None
 
 
 def _load_fault(error: BaseException, path: Path) -> Fault:

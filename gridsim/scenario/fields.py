@@ -73,7 +73,7 @@ def _minutes_after_midnight(text: object) -> int:
     raise ValueError("give a time of day on the 24-hour clock, such as 18:00")
 
 
-def _list_or_file(value: object) -> str:
+def list_or_file(value: object) -> str:
     return "<list>" if isinstance(value, list) else "<file>"
 
 
@@ -87,7 +87,7 @@ Row = TypeVar("Row")
 File = Annotated[Path, AfterValidator(_resolve), PlainSerializer(_relocate)]
 Table = Annotated[
     Annotated[File, Tag("<file>")] | Annotated[list[Row], Tag("<list>")],
-    Discriminator(_list_or_file),
+    Discriminator(list_or_file),
 ]
 NameOrFile = Annotated[
     Annotated[File, Tag("<file>")] | Annotated[str, Tag("<name>")], Discriminator(_name_or_file)

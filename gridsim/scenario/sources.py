@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from gridsim.errors import suggest
-from gridsim.scenario.fields import File, Section
+from gridsim.scenario.fields import File, Number, Section, list_or_file
 
 
 def _known_zone(name: str) -> str:
@@ -84,3 +84,7 @@ class TraceFile(DatedFile):
 
 
 Trace = Annotated[TraceFile, or_its_path(TraceFile)]
+Series = Annotated[
+    Annotated[Trace, Tag("<file>")] | Annotated[list[Number], Tag("<list>")],
+    Discriminator(list_or_file),
+]

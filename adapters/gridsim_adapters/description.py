@@ -1,0 +1,198 @@
+"""A feeder as the few balanced elements that every simulator has, in physical units.
+
+It is read from the bus-branch model that pandapower solves, so switches, taps and parallel cables
+mean what they mean there. Elements are numbered, not named: no text of the user's is in a model.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+from pandapower.pypower import idx_brch, idx_bus
+
+from gridsim.grid.elements import Network, elements_beyond, name_of
+from gridsim.grid.feeder import Feeder
+from gridsim.grid.newton import FIXED_ELEMENTS, options_in_force
+from gridsim.grid.supply import Transformer
+from gridsim_adapters.engines.base import Meter, Wiring
+
+METER_PU = 1e-8 + 1e-6j  # of the 1:1 transformer that measures a source
+ASYMMETRY = [idx_brch.BR_R_ASYM, idx_brch.BR_X_ASYM]
+
+
+class UnwritableError(Exception):
+    """The network has elements that a generated model cannot hold. The text names them."""
+
+
+class Bus(NamedTuple):
+    name: str
+    kv: float  # line to line
+    source_pu: complex | None  # the voltage that an external grid holds it at
+    fixed_kva: complex  # drawn at any voltage
+    shunt_kva: complex  # drawn at 1 pu by a constant impedance
+
+
+class Branch(NamedTuple):
+    """A series impedance, after an ideal wye-wye transformer if it has a rating."""
+
+    name: str
+    buses: tuple[str, str]
+    kv: tuple[float, float]
+    ohms: complex  # on the second bus's side
+    rating_kva: float | None
+
+    @property
+    def impedance_pu(self) -> complex:
+        return self.ohms * (self.rating_kva or math.nan) / (1000 * self.kv[1] ** 2)
+
+
+class _Element(NamedTuple):
+    """Where a branch or load is in the pandapower network."""
+
+    table: str
+    label: int
+    part: int = 0  # a three-winding transformer has three
+
+    def title(self, net: Network) -> str:
+        place, name = f"{self.table} {self.label}", name_of(net, self.table, self.label)
+        return place if name == place else f"{place} ({name!r})"
+
+
+@dataclass(frozen=True)
+class Description:
+    frequency_hz: float
+    buses: list[Bus]
+    branches: list[Branch]
+    wiring: Wiring  # a home's load has the name of its bus
+
+
+def describe(feeder: Feeder) -> Description:
+    net = feeder.net
+    _refuse(_unwritable_elements(net))
+    model = net._ppc["internal"]
+    bus, branch, base_kva = model["bus"].real, model["branch"].real, 1000 * model["baseMVA"]
+    elements = _branch_elements(net)
+    asymmetric = np.flatnonzero(branch[:, ASYMMETRY].any(axis=1))
+    _refuse([f"{elements[row].title(net)}, which is asymmetric" for row in asymmetric])
+    ends, kv = branch[:, :2].astype(int), bus[:, idx_bus.BASE_KV]
+    tap = np.where(branch[:, idx_brch.TAP], branch[:, idx_brch.TAP], 1.0)
+    ohms = _complex(branch, idx_brch.BR_R) * 1000 * kv[ends[:, 1]] ** 2 / base_kva
+
+    # A branch's own shunt admittance goes to the buses at its ends.
+    first = branch[:, idx_brch.BR_G] + 1j * branch[:, idx_brch.BR_B]
+    second = first + branch[:, idx_brch.BR_G_ASYM] + 1j * branch[:, idx_brch.BR_B_ASYM]
+    end_kva = np.column_stack([first / tap**2, second]).conj() * base_kva / 2
+    core_kva = np.zeros(len(bus), complex)
+    np.add.at(core_kva, ends, end_kva)
+    shunt_kva = core_kva + 1000 * _complex(bus, idx_bus.GS).conj()
+    fixed_kva = 1000 * _complex(bus, idx_bus.PD)
+    sources = _source_voltages(net, ends, branch[:, idx_brch.SHIFT], elements)
+    buses = [
+        Bus(f"bus_{row}", kv[row], sources.get(row), fixed_kva[row], shunt_kva[row])
+        for row in range(len(bus))
+    ]
+    branches = []
+    for row, (high, low) in enumerate(ends):
+        is_line = kv[high] == kv[low] and tap[row] == 1 and "trafo" not in elements[row].table
+        joined, windings_kv = (buses[high].name, buses[low].name), (kv[high] * tap[row], kv[low])
+        rating_kva = None if is_line else base_kva
+        branches.append(Branch(f"branch_{row}", joined, windings_kv, ohms[row], rating_kva))
+
+    row_of_bus, meters = net._pd2ppc_lookups["bus"], []
+    row_of_branch = {element: row for row, element in enumerate(elements)}
+    siemens = end_kva.conj() / (1000 * kv[ends] ** 2)
+    for number, supply in enumerate(feeder.transformers):
+        if not supply.side:
+            row = row_of_bus[net[supply.table].bus[supply.label]]
+            meters.append(_meter_source(buses, branches, row, supply)._replace(number=number))
+            continue
+        for side, part, end, amps in _windings(net, supply):
+            row = row_of_branch[_Element(supply.table, supply.label, part)]
+            branches[row] = branches[row]._replace(rating_kva=supply.rating_kva)
+            faces_homes, core = side == supply.side, complex(siemens[row, end])
+            meters.append(Meter(branches[row].name, end, float(amps), faces_homes, number, core))
+    wiring = Wiring(
+        [buses[row].name for row in row_of_bus[feeder.home_buses]],
+        meters,
+        {buses[row].name: float(core_kva[row].real) for row in np.flatnonzero(core_kva.real)},
+        frozenset(b.name for b in buses) - {f"bus_{row}" for row in row_of_bus[net.bus.index]},
+    )
+    return Description(float(net.f_hz), buses, branches, wiring)
+
+
+def _windings(net: Network, supply: Transformer) -> Iterator[tuple[str, int, int, float]]:
+    """Each one's side, its branch among the transformer's, its end of that, and its rated amps."""
+    row = net[supply.table].loc[supply.label]
+    if supply.table == "trafo":
+        kva = supply.rating_kva * row.df
+        windings = [("hv", 0, 0, kva), ("lv", 0, 1, kva)]
+    else:  # a star of three branches
+        sides = enumerate(["hv", "mv", "lv"])
+        windings = [(s, part, min(part, 1), 1000 * row[f"sn_{s}_mva"]) for part, s in sides]
+    for side, part, end, kva in windings:
+        yield side, part, end, kva / (math.sqrt(3) * row[f"vn_{side}_kv"])
+
+
+def _meter_source(buses: list[Bus], branches: list[Branch], row: int, supply: Transformer) -> Meter:
+    """Move the source on this bus behind a transformer that changes nothing, and meter that."""
+    bus, kva = buses[row], supply.rating_kva
+    buses[row] = bus._replace(source_pu=None)
+    buses.append(Bus(f"source_{row}", bus.kv, bus.source_pu, 0j, 0j))
+    ohms = METER_PU * 1000 * bus.kv**2 / kva
+    branches.append(Branch(f"meter_{row}", (buses[-1].name, bus.name), (bus.kv, bus.kv), ohms, kva))
+    return Meter(branches[-1].name, 1, float(kva / (math.sqrt(3) * bus.kv)), True)
+
+
+def _complex(table: Any, column: int) -> Any:
+    return table[:, column] + 1j * table[:, column + 1]
+
+
+def _branch_elements(net: Network) -> list[_Element]:
+    """Those in use, in the order of pandapower's branch matrix."""
+    elements = []
+    for table, (start, end) in sorted(net._pd2ppc_lookups["branch"].items(), key=lambda x: x[1]):
+        labels = net[table].index[net._impedance_bb_switches if table == "switch" else slice(None)]
+        elements += [
+            _Element(table, labels[n % len(labels)], n // len(labels)) for n in range(end - start)
+        ]
+    return [elements[row] for row in np.flatnonzero(net._ppc["internal"]["branch_is"])]
+
+
+def _source_voltages(
+    net: Network, ends: Any, shift_degrees: Any, elements: list[_Element]
+) -> dict[int, complex]:
+    """With the transformers' phase shifts taken out, which changes no flow unless they differ
+    around a loop."""
+    graph = nx.Graph()
+    for (high, low), degrees in zip(ends.tolist(), shift_degrees, strict=True):
+        graph.add_edge(high, low, shift={high: -degrees, low: degrees})
+    lag = np.zeros(len(net._ppc["internal"]["bus"]))
+    for known, reached in nx.dfs_edges(graph):
+        lag[reached] = lag[known] + graph.edges[known, reached]["shift"][reached]
+    mismatch = np.exp(1j * np.radians(lag[ends[:, 0]] + shift_degrees - lag[ends[:, 1]]))
+    loops = np.flatnonzero(~np.isclose(mismatch, 1))
+    _refuse([f"{elements[row].title(net)}, in a loop with a phase shift" for row in loops])
+    model = net._ppc["internal"]
+    voltages = model["V"] * np.exp(1j * np.radians(lag - lag[model["ref"][0]]))
+    return {int(row): complex(voltages[row]) for row in model["ref"]}
+
+
+def _unwritable_elements(net: Network) -> list[str]:
+    found = [
+        _Element(table, label).title(net)
+        for table in elements_beyond(net, FIXED_ELEMENTS)
+        for label in net[table].index[net[table].in_service]
+    ]
+    varying = net.load.filter(regex="^const_").fillna(0).any(axis=1) & net.load.in_service
+    for label in net.load.index[varying]:
+        found.append(f"{_Element('load', label).title(net)}, which depends on voltage")
+    return found + [f"the power flow option {option}" for option in options_in_force(net)]
+
+
+def _refuse(elements: list[str], shown: int = 5) -> None:
+    if elements:
+        more = f"; and {len(elements) - shown} more" if len(elements) > shown else ""
+        raise UnwritableError("; ".join(elements[:shown]) + more)

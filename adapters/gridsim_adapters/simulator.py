@@ -1,0 +1,113 @@
+"""A solver that steps an outside simulator, in a process of its own."""
+
+from abc import abstractmethod
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from gridsim.errors import InputError, RunError
+from gridsim.grid.elements import Network
+from gridsim.grid.extras import require_extra
+from gridsim.grid.feeder import Feeder
+from gridsim.grid.schema import FeederGrid
+from gridsim.grid.solver import NotConvergedError, Solver
+from gridsim.scenario.base import Scenario
+from gridsim_adapters.description import Description, UnwritableError, describe
+from gridsim_adapters.engines.base import DivergedError, Reading
+from gridsim_adapters.outline import outline_network, script_wiring
+from gridsim_adapters.process import SimulatorError, SimulatorProcess
+
+
+class SimulatorSolver(Solver):
+    """The process starts at the first step, and starts again whenever time goes back."""
+
+    title: ClassVar[str]
+    extra: ClassVar[str]  # also the name of its module in `engines`
+    package: ClassVar[str]
+    suffix: ClassVar[str]
+
+    def __init__(self, feeder: Feeder) -> None:
+        super().__init__(feeder)
+        self._process: SimulatorProcess | None = None
+        self._time_s = 0.0
+        self._text: str | None = None
+        if feeder.grid.script:
+            self._wiring = script_wiring(feeder)
+        else:
+            description = describe(feeder)
+            self._text, self._wiring = self.write(description), description.wiring
+
+    @staticmethod
+    @abstractmethod
+    def write(description: Description) -> str:
+        """The feeder in the simulator's language."""
+
+    @classmethod
+    def check(cls, scenario: Scenario, feeder: Feeder) -> None:
+        require_extra(scenario, "grid.solver", cls.package, cls.extra)
+        if feeder.grid.script:
+            return
+        try:
+            describe(feeder)
+        except UnwritableError as error:
+            message = (
+                f"a generated {cls.title} model cannot hold {error}. Set grid.solver to "
+                f"pandapower, or give your own {cls.suffix} file as grid.script."
+            )
+            raise InputError(scenario.fault("grid.network", message)) from None
+
+    @classmethod
+    def read_script(cls, scenario: Any) -> Network:
+        file = scenario.grid.script.file
+        if not scenario.origin.trusted:
+            message = (
+                f"{file.name} is a program, and can do anything that you can. If you trust it, "
+                "add --trust, or trust=True in gridsim.load."
+            )
+            raise InputError(scenario.fault("grid.script.file", message))
+        if file.suffix.lower() != cls.suffix:
+            message = f"{cls.title} reads {cls.suffix} files. Change the file, or grid.solver."
+            raise InputError(scenario.fault("grid.script.file", message))
+        require_extra(scenario, "grid.solver", cls.package, cls.extra)
+        try:
+            process = cls._launch(scenario.grid, None)
+            outline = process.call("outline")
+        except (SimulatorError, DivergedError) as error:
+            problem = str(error) or "its power flow does not converge, even without the homes."
+            message = f"{cls.title} cannot run {file.name}: {problem}"
+            raise InputError(scenario.fault("grid.script.file", message)) from None
+        process.stop()
+        return outline_network(scenario, outline)
+
+    def solve(self, time_s: float) -> None:
+        if time_s <= self._time_s:
+            self.close()
+        flow, self._time_s = self.flow, time_s
+        loads = flow.load_kw.tolist(), flow.load_kvar.tolist()
+        try:
+            if not (self._process and self._process.stop.alive):
+                self._process = self._launch(self.feeder.grid, self._text)
+                self._process.call("connect", self._wiring)
+            reading: Reading = self._process.call("solve", float(time_s), *loads)
+        except DivergedError:
+            raise NotConvergedError from None
+        except SimulatorError as error:
+            raise RunError(f"{self.title} failed {time_s / 3600:g} hours in: {error}") from None
+        for name, values in reading._asdict().items():
+            getattr(flow, name)[:] = values
+
+    def close(self) -> None:
+        if self._process and self._process.stop.alive:
+            if self.feeder.grid.script:
+                with suppress(SimulatorError):  # GridLAB-D exits without an answer
+                    self._process.call("finish")
+            self._process.stop()
+
+    @classmethod
+    def _launch(cls, grid: FeederGrid, text: str | None) -> SimulatorProcess:
+        folder = grid.script.file.parent if grid.script else None
+        process = SimulatorProcess(f"gridsim_adapters.engines.{cls.extra}", folder, grid.timeout_s)
+        if grid.script:
+            process.call("load_file", grid.script.file.name)
+        else:
+            process.call("load_text", text)
+        return process

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from gridsim.errors import suggest
-from gridsim.registry import _agents
+from gridsim.registry import registered
 from gridsim.scenario.base import Method
 from gridsim.scenario.fields import ClockMinutes, Count, File, Fraction, Positive, Section, Whole
 
-POLICY_KIND = "charging policies"
+POLICY_KIND = "charging.policy"
 MAX_POLICIES = 16
 
 
@@ -60,7 +60,7 @@ def _equal_weights(policies: Any) -> Any:
 
 
 def _registered(policies: dict[str, float]) -> dict[str, float]:
-    known = _agents[POLICY_KIND]
+    known = registered(POLICY_KIND)
     for name in policies.keys() - known.keys():
         raise ValueError(f"unknown policy '{name}'. {suggest(name, known)}")
     return policies

@@ -13,7 +13,7 @@ from gridsim.charging.schema import ChargingScenario
 from gridsim.errors import Fault
 from gridsim.learning import dwl, transfer
 from gridsim.overrides import find_override
-from gridsim.registry import _agents
+from gridsim.registry import registered
 
 if TYPE_CHECKING:
     from gridsim.charging.case import ChargingCase
@@ -33,12 +33,12 @@ def policy_weights(scenario: ChargingScenario, method: Dwl) -> dict[str, float]:
 
 
 def policy_class(name: str) -> type[Policy]:
-    return _agents[POLICY_KIND][name]
+    return registered(POLICY_KIND)[name]
 
 
 def winner_names(scenario: ChargingScenario) -> list[str]:
     """All that a car's `winner` can index, under any method of the scenario."""
-    names = [n for n, cls in _agents[POLICY_KIND].items() if cls.__module__ == Policy.__module__]
+    names = [n for n, cls in registered(POLICY_KIND).items() if cls.__module__ == Policy.__module__]
     for method in scenario.methods.values():
         if isinstance(method, Dwl):
             names += [name for name in policy_weights(scenario, method) if name not in names]

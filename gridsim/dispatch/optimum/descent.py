@@ -5,6 +5,7 @@ is concave in between, so its tangent never promises too much.
 """
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import clarabel
@@ -72,6 +73,20 @@ def _room_mw(problem: Problem, power_mw: Floats) -> Floats:
     return np.maximum([rise, fall], 0).ravel()
 
 
+@lru_cache(maxsize=4)
+def _fixed_rows(hours: int, size: int) -> tuple[sparse.csr_array, ...]:
+    """Over a step's columns: each net move, each hour's surplus less unmet MW, and their limits."""
+
+    def columns(count: int, first: int) -> sparse.csr_array:
+        return sparse.eye_array(count, 2 * (size + hours), k=first, format="csr")
+
+    return (
+        columns(size, 0) - columns(size, size),
+        columns(hours, 2 * size + hours) - columns(hours, 2 * size),
+        sparse.vstack([columns(2 * size, 0), -columns(2 * (size + hours), 0)], "csr"),
+    )
+
+
 def _step(problem: Problem, power_mw: Floats, prices: Prices | None) -> tuple[Floats, Prices]:
     """One quadratic program. Without prices, it finds the shortest step to the constraints."""
     power_mw = np.clip(power_mw, *problem.limits_mw)
@@ -87,16 +102,14 @@ def _step(problem: Problem, power_mw: Floats, prices: Prices | None) -> tuple[Fl
 
     # Columns: rises, falls, then each hour's unmet and surplus MW.
     shortfall_mw, marginal = problem.shortfall_mw(power_mw)
-    starts = np.arange(0, size + 1, units)
-    delivery = sparse.csr_array(((1 - marginal).ravel(), np.arange(size), starts))
-    (ramps, ramp_mw), columns = problem.ramps, 2 * (size + hours)
-    net = sparse.eye_array(size, columns) - sparse.eye_array(size, columns, k=size)
-    unmet, surplus = (sparse.eye_array(hours, columns, k=2 * size + k) for k in (0, hours))
+    delivery = sparse.csr_array(
+        ((1 - marginal).ravel(), np.arange(size), units * np.arange(hours + 1))
+    )
+    (ramps, ramp_mw), (net, elastic, box) = problem.ramps, _fixed_rows(hours, size)
     rows = [
-        (-(delivery @ net + unmet - surplus), -shortfall_mw),
+        (elastic - delivery @ net, -shortfall_mw),
         (ramps @ net, ramp_mw - ramps @ power_mw.ravel()),
-        (sparse.eye_array(2 * size, columns), _room_mw(problem, power_mw)),
-        (-sparse.eye_array(columns), np.zeros(columns)),
+        (box, np.append(_room_mw(problem, power_mw), np.zeros(net.shape[1]))),
     ]
     if problem.emission_cap is not None:
         gradient = np.append(_slopes(emitting, power_mw), np.zeros(2 * hours))
@@ -106,10 +119,11 @@ def _step(problem: Problem, power_mw: Floats, prices: Prices | None) -> tuple[Fl
     diagonal = np.append(np.tile(curvature.ravel() / scale, 2), np.zeros(2 * hours))
     settings = clarabel.DefaultSettings()
     settings.verbose, settings.max_threads, settings.tol_feas = False, 1, 1e-10
+    settings.iterative_refinement_enable = prices is None  # only the last steps need its digits
     solution = clarabel.DefaultSolver(
         sparse.diags(diagonal, format="csc"),
         np.append(slopes / scale, np.full(2 * hours, IMBALANCE_PRICE)),
-        sparse.vstack([matrix for matrix, _ in rows], "csc"),
+        sparse.vstack([matrix for matrix, _ in rows], "csr").tocsc(),
         limits,
         [clarabel.ZeroConeT(hours), clarabel.NonnegativeConeT(len(limits) - hours)],
         settings,

@@ -9,10 +9,10 @@ import numpy as np
 from gridsim.compiled import Floats
 from gridsim.dispatch.optimum.descent import descend, is_feasible
 from gridsim.dispatch.optimum.problem import Problem
-from gridsim.dispatch.optimum.search import optimise, settle_on_valves
+from gridsim.dispatch.optimum.search import Effort, optimise, settle_on_valves
 from gridsim.dispatch.physics import System
 
-MOVES_PER_UNIT = 40  # between the ends, which get the full search
+EFFORT = Effort(40, 1, 2e-5)  # between the ends, which get the full search
 REFERENCE = 1.1  # the hypervolume's corner, with each objective scaled to run from 0 to 1
 
 
@@ -32,7 +32,7 @@ def pareto_front(system: System, demand_mw: Floats, points: int = 15) -> Front:
     ends = [optimise(system, demand_mw, *weights) for weights in ((1, 0), (0, 1))]
     schedules = [end.power_mw for end in ends]
     found = [np.array([end.cost, end.emissions]) for end in ends]
-    spans, tried = abs(found[0] - found[1]), set()
+    spans, tried = abs(found[0] - found[1]), set[tuple[int, int]]()
     for _ in range(points - 2):
         kept = _non_dominated(found)
         gaps = {pair: abs(found[pair[0]] - found[pair[1]]) for pair in pairwise(kept)}
@@ -42,7 +42,7 @@ def pareto_front(system: System, demand_mw: Floats, points: int = 15) -> Front:
         problem = Problem(system, demand_mw, 1.0, gaps[pair][0] / gaps[pair][1])
         smooth_mw, prices = descend(problem.smooth, schedules[pair[1]], 1e-4)
         if is_feasible(problem, smooth_mw):
-            schedules.append(mw := settle_on_valves(problem, smooth_mw, prices, MOVES_PER_UNIT))
+            schedules.append(mw := settle_on_valves(problem, smooth_mw, prices, EFFORT))
             found.append(np.array([problem.weighing(1, 0).values(mw).sum(), problem.emissions(mw)]))
     kept = _non_dominated(found)
     front = np.array(found)[kept]

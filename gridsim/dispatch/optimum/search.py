@@ -1,6 +1,7 @@
 """Finds the best schedule that it can, and proves how much better one could be."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,12 @@ from gridsim.errors import InputError
 
 MOVES_PER_UNIT = 600
 RESTART_UNITS = 20  # a smaller system is annealed again, to about this many units' worth of moves
+
+
+class Effort(NamedTuple):
+    moves_per_unit: int
+    restarts: int
+    gain: float  # the last descent stops at a smaller relative gain
 
 
 class UnattainableError(InputError):
@@ -47,8 +54,8 @@ def optimise(
     smooth_mw, prices = descend(problem.smooth, _starting_point(problem))
     if not is_feasible(problem, smooth_mw):
         raise UnattainableError("No schedule meets the demand within the units' limits.")
-    restarts = max(1, RESTART_UNITS // len(system.units))
-    power_mw = settle_on_valves(problem, smooth_mw, prices, MOVES_PER_UNIT, restarts)
+    effort = Effort(MOVES_PER_UNIT, max(1, RESTART_UNITS // len(system.units)), 1e-7)
+    power_mw = settle_on_valves(problem, smooth_mw, prices, effort)
     relaxation = relax(problem, smooth_mw, prices)
     bound, value = least_sum(*relaxation), problem.values(power_mw).sum()
     if len(demand_mw) == 1 and emission_cap is None and value - bound > PRECISION * abs(value):
@@ -60,16 +67,16 @@ def optimise(
     return Optimum(power_mw, cost, problem.emissions(power_mw), value, min(bound, value))
 
 
-def settle_on_valves(
-    problem: Problem, smooth_mw: Floats, prices: Prices, moves_per_unit: int, restarts: int = 1
-) -> Floats:
+def settle_on_valves(problem: Problem, smooth_mw: Floats, prices: Prices, effort: Effort) -> Floats:
     """From the optimum without valve points to a good schedule with them."""
     if np.isnan(problem.valve_spacing_mw).all() or len(problem.units) == 1:
         return smooth_mw
     priced = problem.weighing(problem.cost_weight, problem.emission_weight + prices.emissions)
-    moves = moves_per_unit * len(problem.units)
-    annealed = (anneal(priced, smooth_mw, moves, seed) for seed in range(restarts))
-    return _best(problem, [smooth_mw, *(descend(problem, start, 1e-7)[0] for start in annealed)])
+    moves = effort.moves_per_unit * len(problem.units)
+    annealed = (anneal(priced, smooth_mw, moves, seed) for seed in range(effort.restarts))
+    return _best(
+        problem, [smooth_mw, *(descend(problem, start, effort.gain)[0] for start in annealed)]
+    )
 
 
 def _starting_point(problem: Problem) -> Floats:

@@ -43,6 +43,7 @@ class Branch(NamedTuple):
     kv: tuple[float, float]
     ohms: complex  # on the second bus's side
     rating_kva: float | None
+    origin: str = ""  # for messages only
 
     @property
     def impedance_pu(self) -> complex:
@@ -71,12 +72,12 @@ class Description:
 
 def describe(feeder: Feeder) -> Description:
     net = feeder.net
-    _refuse(_unwritable_elements(net))
+    refuse(_unwritable_elements(net))
     model = net._ppc["internal"]
     bus, branch, base_kva = model["bus"].real, model["branch"].real, 1000 * model["baseMVA"]
     elements = _branch_elements(net)
     asymmetric = np.flatnonzero(branch[:, ASYMMETRY].any(axis=1))
-    _refuse([f"{elements[row].title(net)}, which is asymmetric" for row in asymmetric])
+    refuse([f"{elements[row].title(net)}, which is asymmetric" for row in asymmetric])
     ends, kv = branch[:, :2].astype(int), bus[:, idx_bus.BASE_KV]
     tap = np.where(branch[:, idx_brch.TAP], branch[:, idx_brch.TAP], 1.0)
     ohms = _complex(branch, idx_brch.BR_R) * 1000 * kv[ends[:, 1]] ** 2 / base_kva
@@ -98,8 +99,8 @@ def describe(feeder: Feeder) -> Description:
     for row, (high, low) in enumerate(ends):
         is_line = kv[high] == kv[low] and tap[row] == 1 and "trafo" not in elements[row].table
         joined, windings_kv = (buses[high].name, buses[low].name), (kv[high] * tap[row], kv[low])
-        rating_kva = None if is_line else base_kva
-        branches.append(Branch(f"branch_{row}", joined, windings_kv, ohms[row], rating_kva))
+        rating_kva, origin = (None, "") if is_line else (base_kva, elements[row].title(net))
+        branches.append(Branch(f"branch_{row}", joined, windings_kv, ohms[row], rating_kva, origin))
 
     row_of_bus, meters = net._pd2ppc_lookups["bus"], []
     row_of_branch = {element: row for row, element in enumerate(elements)}
@@ -174,7 +175,7 @@ def _source_voltages(
         lag[reached] = lag[known] + graph.edges[known, reached]["shift"][reached]
     mismatch = np.exp(1j * np.radians(lag[ends[:, 0]] + shift_degrees - lag[ends[:, 1]]))
     loops = np.flatnonzero(~np.isclose(mismatch, 1))
-    _refuse([f"{elements[row].title(net)}, in a loop with a phase shift" for row in loops])
+    refuse([f"{elements[row].title(net)}, in a loop with a phase shift" for row in loops])
     model = net._ppc["internal"]
     voltages = model["V"] * np.exp(1j * np.radians(lag - lag[model["ref"][0]]))
     return {int(row): complex(voltages[row]) for row in model["ref"]}
@@ -192,7 +193,8 @@ def _unwritable_elements(net: Network) -> list[str]:
     return found + [f"the power flow option {option}" for option in options_in_force(net)]
 
 
-def _refuse(elements: list[str], shown: int = 5) -> None:
+def refuse(elements: list[str], shown: int = 5) -> None:
+    """Raise `UnwritableError` if there are any."""
     if elements:
         more = f"; and {len(elements) - shown} more" if len(elements) > shown else ""
         raise UnwritableError("; ".join(elements[:shown]) + more)

@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Iterator
 
-from gridsim_adapters.description import Branch, Bus, Description
+from gridsim_adapters.description import Branch, Bus, Description, refuse
 from gridsim_adapters.simulator import SimulatorSolver
 
 FEET_PER_MILE = 5280  # lengths are in feet, and impedances per mile
@@ -16,6 +16,8 @@ class GridlabdSolver(SimulatorSolver):
 
     @staticmethod
     def write(description: Description) -> str:
+        negative = (b for b in description.branches if b.origin and _is_negative(b.ohms))
+        refuse([f"{branch.origin}, which has a negative impedance" for branch in negative])
         frequency_hz, homes = description.frequency_hz, set(description.wiring.home_loads)
         blocks = [
             _block("clock", timezone="UTC0", starttime="'2000-01-01 00:00:00'"),
@@ -34,6 +36,10 @@ class GridlabdSolver(SimulatorSolver):
         return "".join(blocks)
 
 
+def _is_negative(ohms: complex) -> bool:
+    return min(ohms.real, ohms.imag) < 0
+
+
 def _bus(bus: Bus, has_homes: bool) -> Iterator[str]:
     volts = 1000 * bus.kv / math.sqrt(3)
     node = {"phases": "ABCN", "nominal_voltage": volts}
@@ -42,7 +48,7 @@ def _bus(bus: Bus, has_homes: bool) -> Iterator[str]:
         source = {f"voltage_{p}": volts * bus.source_pu * turn for p, turn in PHASE_TURNS.items()}
         source["bustype"] = "SWING"
     yield _block("object load" if has_homes else "object node", name=bus.name, **node, **source)
-    demand = {}
+    demand: dict[str, complex] = {}
     if bus.fixed_kva:
         demand |= {f"constant_power_{phase}": 1000 * bus.fixed_kva / 3 for phase in "ABC"}
     if bus.shunt_kva:
@@ -67,7 +73,7 @@ def _branch(branch: Branch) -> Iterator[str]:
             power_rating=branch.rating_kva,
             primary_voltage=1000 * branch.kv[0],
             secondary_voltage=1000 * branch.kv[1],
-            impedance=branch.impedance_pu,
+            impedance=branch.impedance_pu + (1e-12 + 1e-12j),  # neither part may be zero
         )
         yield _block("object transformer", **link, configuration=kind)
 

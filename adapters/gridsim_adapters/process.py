@@ -43,7 +43,7 @@ class SimulatorProcess:
         resources.callback(self._log.close)
         resources.callback(self._thread.shutdown, wait=False)
         resources.callback(_kill, self._child, watchdog)
-        self.stop = weakref.finalize(self, resources.close)
+        self.close = weakref.finalize(self, resources.close)
 
     def call(self, method: str, *arguments: Any) -> Any:
         """The engine's answer. Any failure, Ctrl-C included, stops the process."""
@@ -54,7 +54,7 @@ class SimulatorProcess:
             return answer
         except BaseException as error:
             printed = self._last_output()
-            self.stop()
+            self.close()
             match error:
                 case TimeoutError():
                     problem = f"no answer came in {self.timeout_s:g} s (grid.timeout_s)."

@@ -1,7 +1,7 @@
 """A solver that steps an outside simulator, in a process of its own."""
 
 from abc import abstractmethod
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, ClassVar
 
 from gridsim.errors import InputError, RunError
@@ -13,8 +13,8 @@ from gridsim.grid.solver import NotConvergedError, Solver
 from gridsim.scenario.base import Scenario
 from gridsim_adapters.description import Description, UnwritableError, describe
 from gridsim_adapters.engines.base import DivergedError, Reading
-from gridsim_adapters.outline import outline_network, script_wiring
 from gridsim_adapters.process import SimulatorError, SimulatorProcess
+from gridsim_adapters.site import find_site, script_wiring
 
 
 class SimulatorSolver(Solver):
@@ -45,9 +45,12 @@ class SimulatorSolver(Solver):
     def check(cls, scenario: Scenario, feeder: Feeder) -> None:
         require_extra(scenario, "grid.solver", cls.package, cls.extra)
         if feeder.grid.script:
+            if (places := len(feeder.net.load)) > (homes := len(feeder.home_loads)):
+                message = f"it names {places} loads for {homes} homes. Name fewer, or add homes."
+                raise InputError(scenario.fault("grid.script.loads", message))
             return
         try:
-            describe(feeder)
+            cls.write(describe(feeder))
         except UnwritableError as error:
             message = (
                 f"a generated {cls.title} model cannot hold {error}. Set grid.solver to "
@@ -69,14 +72,17 @@ class SimulatorSolver(Solver):
             raise InputError(scenario.fault("grid.script.file", message))
         require_extra(scenario, "grid.solver", cls.package, cls.extra)
         try:
-            process = cls._launch(scenario.grid, None)
-            outline = process.call("outline")
+            with closing(cls._launch(scenario.grid, None)) as process:
+                outline = process.call("outline")
+                site = find_site(scenario, outline)
+                process.call("connect", site.wiring)
+                no_load = [0.0] * len(site.suppliers)
+                without_homes: Reading = process.call("solve", 0.0, no_load, no_load)
         except (SimulatorError, DivergedError) as error:
             problem = str(error) or "its power flow does not converge, even without the homes."
             message = f"{cls.title} cannot run {file.name}: {problem}"
             raise InputError(scenario.fault("grid.script.file", message)) from None
-        process.stop()
-        return outline_network(scenario, outline)
+        return site.stand_in(without_homes.transformer_kw)
 
     def solve(self, time_s: float) -> None:
         if time_s <= self._time_s:
@@ -84,7 +90,7 @@ class SimulatorSolver(Solver):
         flow, self._time_s = self.flow, time_s
         loads = flow.load_kw.tolist(), flow.load_kvar.tolist()
         try:
-            if not (self._process and self._process.stop.alive):
+            if not (self._process and self._process.close.alive):
                 self._process = self._launch(self.feeder.grid, self._text)
                 self._process.call("connect", self._wiring)
             reading: Reading = self._process.call("solve", float(time_s), *loads)
@@ -96,11 +102,11 @@ class SimulatorSolver(Solver):
             getattr(flow, name)[:] = values
 
     def close(self) -> None:
-        if self._process and self._process.stop.alive:
+        if self._process and self._process.close.alive:
             if self.feeder.grid.script:
                 with suppress(SimulatorError):  # GridLAB-D exits without an answer
                     self._process.call("finish")
-            self._process.stop()
+            self._process.close()
 
     @classmethod
     def _launch(cls, grid: FeederGrid, text: str | None) -> SimulatorProcess:

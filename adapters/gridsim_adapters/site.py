@@ -1,5 +1,6 @@
 """Finds the homes' loads and transformers in the user's own model, so that agents can see them."""
 
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -11,16 +12,58 @@ from gridsim.errors import InputError, suggest
 from gridsim.grid.elements import Network, empty_network
 from gridsim.grid.feeder import Feeder
 from gridsim.scenario.base import Scenario
-from gridsim_adapters.engines.base import Outline, Wiring
+from gridsim_adapters.engines.base import Outline, Transformer, Wiring
 
 NAMES_SUGGESTED = 30
 
 
-def outline_network(scenario: Any, outline: Outline) -> Network:
-    """A pandapower network with only the model's watched transformers and the homes' loads.
+@dataclass(frozen=True)
+class Site:
+    """Transformers that feed the same wires, such as three single-phase ones, are one bank."""
 
-    Transformers that feed the same wires, such as a bank of single-phase ones, count as one.
-    """
+    banks: list[dict[str, Transformer]]
+    suppliers: dict[str, int]  # each load's bank, in the homes' order
+
+    @property
+    def wiring(self) -> Wiring:
+        meters = [
+            meter._replace(number=number)
+            for number, bank in enumerate(self.banks)
+            for transformer in bank.values()
+            for meter in transformer.meters
+        ]
+        return Wiring(list(self.suppliers), meters)
+
+    def stand_in(self, other_kw: list[float]) -> Network:
+        """What agents see: each bank's name, rating, loads and other load. No step solves it."""
+        net, names = empty_network(), list(self.suppliers)
+        supply = pp.create_bus(net, vn_kv=20)
+        pp.create_ext_grid(net, supply)
+        busbars = pp.create_buses(net, len(self.banks), vn_kv=0.4)
+        pp.create_transformers_from_parameters(
+            net,
+            np.full(len(busbars), supply),
+            busbars,
+            sn_mva=[sum(t.rating_kva for t in bank.values()) / 1000 for bank in self.banks],
+            name=[" + ".join(bank) for bank in self.banks],
+            **{"vn_hv_kv": 20, "vn_lv_kv": 0.4, "vk_percent": 1, "vkr_percent": 0.1},
+            **{"pfe_kw": 0, "i0_percent": 0},
+        )
+        pp.create_sgens(net, busbars, p_mw=-np.array(other_kw) / 1000)  # a load would get a home
+        houses = pp.create_buses(net, len(names), vn_kv=0.4, name=names)
+        pp.create_lines(net, busbars[list(self.suppliers.values())], houses, 0.01, "NAYY 4x50 SE")
+        pp.create_loads(net, houses, p_mw=0, name=names)
+        net["meters"] = self.wiring.meters
+        return net
+
+
+def script_wiring(feeder: Feeder) -> Wiring:
+    """For a feeder that was built on a stand-in."""
+    return Wiring(feeder.net.bus.name.loc[feeder.home_buses].tolist(), feeder.net["meters"])
+
+
+def find_site(scenario: Any, outline: Outline) -> Site:
+    """The loads and transformers that `grid.script` names."""
     script = scenario.grid.script
     loads = _select(scenario, "loads", script.loads, list(outline.loads))
     watched = list(outline.transformers)
@@ -40,17 +83,7 @@ def outline_network(scenario: Any, outline: Outline) -> Network:
     _refuse_nesting(scenario, outline, [name for bank in banks.values() for name in bank])
     numbers = {zone: number for number, zone in enumerate(banks)}
     suppliers = {load: numbers[zones[outline.loads[load]]] for load in loads}
-    return _stand_in(outline, list(banks.values()), suppliers)
-
-
-def script_wiring(feeder: Feeder) -> Wiring:
-    """For a feeder that was built on `outline_network`."""
-    meters = [
-        meter._replace(number=number)
-        for number, transformer in enumerate(feeder.transformers)
-        for meter in feeder.net["meters"][transformer.label]
-    ]
-    return Wiring(feeder.net.bus.name.loc[feeder.home_buses].tolist(), meters)
+    return Site([{n: outline.transformers[n] for n in bank} for bank in banks.values()], suppliers)
 
 
 def _select(scenario: Scenario, key: str, patterns: list[str], known: list[str]) -> list[str]:
@@ -91,28 +124,6 @@ def _refuse_nesting(scenario: Scenario, outline: Outline, watched: list[str]) ->
                 f"List the transformers to watch, such as [{upstream}]."
             )
             raise _fault(scenario, "transformers", problem)
-
-
-def _stand_in(outline: Outline, banks: list[list[str]], suppliers: dict[str, int]) -> Network:
-    """Only names, ratings and who supplies whom are the model's. No step is solved on it."""
-    net = empty_network()
-    supply = pp.create_bus(net, vn_kv=20)
-    pp.create_ext_grid(net, supply)
-    busbars = pp.create_buses(net, len(banks), vn_kv=0.4)
-    pp.create_transformers_from_parameters(
-        net,
-        np.full(len(banks), supply),
-        busbars,
-        sn_mva=[sum(outline.transformers[n].rating_kva for n in bank) / 1000 for bank in banks],
-        name=[" + ".join(bank) for bank in banks],
-        **{"vn_hv_kv": 20, "vn_lv_kv": 0.4, "vk_percent": 4, "vkr_percent": 1},
-        **{"pfe_kw": 0, "i0_percent": 0},
-    )
-    houses = pp.create_buses(net, len(suppliers), vn_kv=0.4, name=list(suppliers))
-    pp.create_lines(net, busbars[list(suppliers.values())], houses, 0.01, "NAYY 4x50 SE")
-    pp.create_loads(net, houses, p_mw=0, name=list(suppliers))
-    net["meters"] = [[m for n in bank for m in outline.transformers[n].meters] for bank in banks]
-    return net
 
 
 def _fault(scenario: Scenario, key: str, message: str) -> InputError:

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 
 import gridsim
-from gridsim.errors import InputError
+from gridsim.errors import InputError, RunError
 from gridsim.grid.feeder import build_feeder
 from gridsim.grid.solver import solver_class
 
@@ -125,7 +125,6 @@ def test_a_script_runs_only_when_trusted(tmp_path):
         ({"loads": ["Hose_1"]}, "no load 'Hose_1'. Did you mean 'House_1'"),
         ({"loads": ["Flat;\n#system touch ran"]}, "has no load"),
         ({"loads": ["house_*", "House_1"]}, "'House_1' is named twice"),
-        ({"loads": ["Shop"]}, "the model itself sets the power of 'Shop'"),
         ({"loads": ["Flat"], "transformers": ["Yard", "North"]}, "'North' supplies no home"),
         ({"transformers": ["Yard"]}, "'House_1' is behind no watched transformer"),
         ({"solver": "opendss"}, r"OpenDSS reads \.dss files"),
@@ -135,6 +134,25 @@ def test_a_script_runs_only_when_trusted(tmp_path):
 def test_a_wrong_map_is_explained(settings, message):
     with pytest.raises(InputError, match=message):
         solver_of(village(MODELS / "village.glm", **settings))
+
+
+def test_a_schedule_on_a_homes_load_stops_the_run():
+    with solver_of(village(MODELS / "village.glm", ["Shop"])) as solver:
+        solver.solve(0)
+        with pytest.raises(RunError, match="1 hours in: the model itself sets the power of 'Shop'"):
+            solver.solve(HOUR_S)
+
+
+@pytest.mark.parametrize("phases", ["ABCD", "ACD", "BN"])
+def test_a_home_may_be_in_delta_or_on_one_phase(tmp_path, phases):
+    flat = "name Flat;\n  parent yard_meter;\n  phases "
+    file = edited(tmp_path, ".glm", f"{flat}ABCN", flat + phases)
+    with solver_of(village(file, ["Flat"]), homes=1) as solver:
+        solver.flow.load_kw[:] = 6
+        solver.solve(0)
+        assert solver.flow.transformer_kw == pytest.approx([6])
+        share = {"ABCD": 1, "ACD": 3**0.5, "BN": 3}[phases]  # of a balanced load's current
+        assert solver.flow.loading_percent == pytest.approx([100 * 6 / 75 * share], rel=0.01)
 
 
 def test_more_loads_than_homes_is_refused():

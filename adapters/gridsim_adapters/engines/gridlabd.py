@@ -103,17 +103,17 @@ class Gridlabd(Engine):
         }
 
     def advance(self, time_s: float, load_kva: list[complex]) -> None:
-        given = {}
         for (load, powers), kva in zip(self.loads.items(), load_kva, strict=True):
-            given[load] = va = 1000 * kva / len(powers)
+            va = 1000 * kva / len(powers)
             for power in powers:
                 self._check(self.gld.set_property(load, power, f"{va.real:+.6f}{va.imag:+.6f}j"))
         # A step ends after the first pass at its new time. Only the next step iterates to a
         # solution there, or finds that there is none.
         self._step_to(self.noon + round(time_s) * SECOND)
         self._step_to(self.now + SECOND)
-        for load, powers in self.loads.items():
-            if abs(_number(self._get(load, powers[0])) - given[load]) > 1e-3:
+        for load, kva in zip(self.loads, load_kva, strict=True):
+            drawn_kva = _number(self._get(load, "measured_power")) / 1000
+            if not cmath.isclose(drawn_kva, kva, rel_tol=1e-3, abs_tol=1e-3):
                 raise RuntimeError(
                     f"the model itself sets the power of '{load}', where a home is. "
                     "Remove its schedule or player, or give the home another load."

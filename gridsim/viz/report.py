@@ -1,26 +1,50 @@
-"""report.html: one file that needs no network."""
+"""report.html: one file that needs no network. Also the report's figures as files."""
 
 from base64 import b64encode
-from io import BytesIO
+from pathlib import Path
 
 import jinja2
-import matplotlib
-from matplotlib.figure import Figure
 
-from gridsim.experiments.comparison import CAPTION, comparison_table
+from gridsim.experiments import comparison
 from gridsim.experiments.results import Results
-from gridsim.viz.figures import report_figures
+from gridsim.scenario.loading import dump
+from gridsim.viz.gallery import exhibits
+from gridsim.viz.style import method_looks
 
 
 def render_report(results: Results) -> str:
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("gridsim.viz", "."), autoescape=True)
-    with matplotlib.rc_context({"text.parse_math": False}):
-        figures = [(title, _as_png(figure)) for title, figure in report_figures(results)]
+    """The answer first, then the figures, then what is needed to repeat the run."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("gridsim.viz", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    figures = [
+        (exhibit, b64encode(exhibit.draw().encoded("svg", fonts=False)).decode())
+        for exhibit in exhibits(results)
+    ]
     return templates.get_template("report.html").render(
-        results=results, table=comparison_table(results), caption=CAPTION, figures=figures
+        results=results,
+        scenario=results.scenario,
+        looks=method_looks(results.scenario),
+        comparison=comparison.comparison_table(results),
+        caption=comparison.CAPTION,
+        published=comparison.comparison_table(results)[:0],
+        tests=comparison.comparison_table(results)[:0],
+        figures=figures,
+        scenario_text=dump(results.scenario),
     )
 
 
-def _as_png(figure: Figure) -> str:
-    figure.savefig(image := BytesIO(), format="png", dpi=120)
-    return b64encode(image.getvalue()).decode()
+def export_figures(results: Results, folder: Path, suffixes: list[str]) -> list[Path]:
+    """Write each figure in each format, and return the files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    files = []
+    for exhibit in exhibits(results):
+        chart = exhibit.draw()
+        for suffix in suffixes:
+            files.append(folder / f"{exhibit.name}.{suffix}")
+            files[-1].write_bytes(chart.encoded(suffix, dpi=200))
+    return files

@@ -1,0 +1,56 @@
+"""Learning curves."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+
+from gridsim.viz.figures.comparison import half_interval
+from gridsim.viz.style import WIDE, Chart, Look, Size, whole_ticks
+
+POINTS = 250  # on each curve: more would only make the file larger
+
+
+def averaging_window(episodes: int) -> int:
+    """Episodes in the moving average: a hundredth of the training."""
+    return max(1, episodes // 100)
+
+
+def learning_curves(
+    runs: Mapping[str, Sequence[pd.DataFrame]],
+    objectives: Mapping[str, str],
+    looks: Mapping[str, Look],
+    episode: str = "episode",
+    size: Size = WIDE,
+) -> Chart:
+    """A panel for each objective (column: title), with each method's moving average and its band.
+
+    `runs` gives each method's runs, as frames with an `episode` column.
+    """
+    chart, key = Chart(size), dict[str, Artist]()
+    for place, (column, title) in enumerate(objectives.items(), 1):
+        axes = chart.panel(f"Training {episode}", title, 1, len(objectives), place)
+        for label, frames in runs.items():
+            curves = pd.concat([_moving_average(frame, column) for frame in frames], axis=1)
+            mean, look = curves.mean(axis=1), looks[label]
+            marker = look.marker if len(mean) < 12 else ""
+            (key[label],) = axes.plot(
+                mean, color=look.colour, ls=look.dashes, lw=1.4, marker=marker, ms=4
+            )
+            if len(frames) > 1:
+                spread = half_interval(curves.sem(axis=1), curves.count(axis=1))
+                floor = 0 if curves.min(axis=None) >= 0 else None
+                low, high = (mean - spread).clip(lower=floor), mean + spread
+                axes.fill_between(mean.index, low, high, color=look.colour, alpha=0.18, lw=0)
+        whole_ticks(axes.xaxis)
+        axes.locator_params(axis="x", nbins=4 if size[0] / len(objectives) < 5 else 8)
+    chart.key(key)
+    return chart
+
+
+def _moving_average(run: pd.DataFrame, column: str) -> pd.Series:
+    window = averaging_window(len(run))
+    rows = np.unique(np.linspace(window - 1, len(run) - 1, POINTS).astype(int))
+    means = np.lib.stride_tricks.sliding_window_view(run[column].to_numpy(float), window)
+    return pd.Series(means[rows - window + 1].mean(axis=1), run["episode"].to_numpy()[rows] + 1)

@@ -1,0 +1,128 @@
+"""A pandapower network as a map, coloured by a power flow."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Self
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.artist import Artist
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
+from matplotlib.lines import Line2D
+from pandapower.topology import create_nxgraph
+
+from gridsim.viz.style import ALARM, FAINT, INK, MUTED, WIDE, Chart, Size
+
+LOADING = colormaps["cividis_r"].with_extremes(over=ALARM, bad=FAINT)
+VOLTAGE = colormaps["PuOr_r"].with_extremes(bad=FAINT)
+VOLTAGE_BAND_PU = 0.06
+MOST_LABELLED_TRANSFORMERS = 3
+
+
+@dataclass(frozen=True)
+class NetworkMap:
+    """Where a network's parts are drawn."""
+
+    buses: pd.DataFrame  # x and y
+    lines: np.ndarray  # by row of net.line: the x and y of both ends
+    transformers: np.ndarray  # likewise, by row of net.trafo
+
+    @classmethod
+    def of(cls, net: Any) -> Self:
+        """At the network's own coordinates if every bus has them, and otherwise as a tree."""
+        geo = net.bus.get("geo")
+        if geo is not None and geo.notna().all():
+            places = {bus: json.loads(point)["coordinates"][:2] for bus, point in geo.items()}
+        else:
+            places = _tree_layout(net)
+        buses = pd.DataFrame.from_dict(places, orient="index", columns=["x", "y"], dtype=float)
+
+        def ends(table: pd.DataFrame, *columns: str) -> np.ndarray:
+            return np.stack([buses.reindex(table[column]) for column in columns], axis=1)
+
+        return cls(buses, ends(net.line, "from_bus", "to_bus"), ends(net.trafo, "hv_bus", "lv_bus"))
+
+
+def _tree_layout(net: Any) -> dict[int, Any]:
+    """Steps from the supply run to the right, and each branch has a row of its own."""
+    graph = create_nxgraph(net, multi=False)
+    graph.add_edges_from(("supply", bus) for bus in net.ext_grid.bus if bus in graph)
+    tree = nx.bfs_tree(graph, "supply")
+    depths, rows, leaves = nx.shortest_path_length(tree, "supply"), dict[Any, float](), 0
+    for bus in nx.dfs_postorder_nodes(tree, "supply"):
+        below = [rows[child] for child in tree[bus]]
+        rows[bus] = (min(below) + max(below)) / 2 if below else (leaves := leaves - 1)
+    room = 0.15 * max(depths.values())  # for the first transformers and their labels
+    return {bus: (depths[bus] + room * min(depths[bus], 3), rows[bus]) for bus in tree}
+
+
+def network_state(
+    layout: NetworkMap,
+    voltage_pu: pd.Series,
+    line_percent: np.ndarray,
+    transformer_percent: np.ndarray,
+    ringed: tuple[str, np.ndarray] | None = None,
+    size: Size = WIDE,
+) -> Chart:
+    """Buses by voltage, and lines and transformers by loading. `ringed` names and lists buses."""
+    chart = Chart(size)
+    axes = chart.add_subplot()
+    axes.set_axis_off()
+    crowded = len(voltage_pu) > 150
+    area = float(np.clip(4000 / len(voltage_pu), 5, 90))
+    loading: dict[str, Any] = {"cmap": LOADING, "norm": Normalize(0, 100)}
+    branches = LineCollection(
+        [*layout.lines, *layout.transformers],
+        array=np.concatenate([line_percent, transformer_percent]),
+        linewidths=1.2 if crowded else 2.5,
+        rasterized=crowded,
+        **loading,
+    )
+    axes.add_collection(branches)
+    places = layout.buses.reindex(voltage_pu.index)
+    band = max(VOLTAGE_BAND_PU, np.nan_to_num((voltage_pu - 1).abs().max()))
+    buses = axes.scatter(
+        places.x,
+        places.y,
+        area,
+        voltage_pu,
+        cmap=VOLTAGE,
+        norm=Normalize(1 - band, 1 + band),
+        edgecolors=MUTED,
+        linewidths=0.15 if crowded else 0.6,
+        zorder=3,
+        rasterized=crowded,
+    )
+    key: dict[str, Artist] = {
+        "bus": Line2D([], [], marker="o", ls="", mfc="white", mec=MUTED),
+        "transformer": Line2D([], [], marker="s", ls="", color=MUTED),
+    }
+    if ringed:
+        rings = layout.buses.reindex(ringed[1])
+        style: dict[str, Any] = {"ms": 1.7 * area**0.5, "mew": 0.5 if crowded else 1.4}
+        axes.plot(rings.x, rings.y, "o", mfc="none", mec=INK, rasterized=crowded, **style)
+        key[ringed[0]] = Line2D([], [], marker="o", ls="", mfc="none", mec=INK, ms=9, mew=1.4)
+    middles = layout.transformers.mean(axis=1)
+    side = 170 if len(middles) <= MOST_LABELLED_TRANSFORMERS else 50
+    axes.scatter(*middles.T, side, transformer_percent, marker="s", zorder=4, **loading)
+    if len(middles) <= MOST_LABELLED_TRANSFORMERS:
+        for middle, percent in zip(middles, transformer_percent, strict=True):
+            colour = ALARM if percent > 100 else INK
+            axes.annotate(
+                f"{percent:.0f}%",
+                middle,
+                (0, 11),
+                textcoords="offset points",
+                ha="center",
+                color=colour,
+                weight="bold",
+            )
+    axes.margins(0.04)
+    for shown, title, extend in ((branches, "Loading, %", "max"), (buses, "Voltage, pu", "neither")):
+        bar = chart.colorbar(shown, label=title, extend=extend, aspect=28, pad=0.02)
+        bar.ax.tick_params(labelsize=8)
+    chart.key(key)
+    return chart

@@ -1,0 +1,81 @@
+"""The figures of a charging run."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from gridsim.viz.figures.charging import (
+    charge_by_time,
+    duration_curves,
+    policy_shares,
+    transformer_load,
+)
+from gridsim.viz.gallery.common import Exhibit, Gallery
+from gridsim.viz.style import Chart
+
+
+class ChargingGallery(Gallery):
+    sweep_metrics = ("par", "unserved_kwh", "max_loading_percent", "min_voltage_pu")
+    limits = {"max_loading_percent": 100}
+
+    def details(self) -> Iterator[Exhibit]:
+        grids = {label: rows.set_index("time") for label, rows in self.first_runs("grid").items()}
+        if not grids:
+            return
+        times = next(iter(grids.values())).index
+        per_day = round(pd.Timedelta(days=1) / (times[1] - times[0]))
+        for days, name, span in ((1, "day", "one day"), (4, "four-days", "four days")):
+            if len(times) >= days * per_day:
+                yield Exhibit(
+                    f"load-{name}",
+                    f"Transformer load over {span}{self.at_setting}",
+                    f"The first run, from noon on {times[0]:%d %B %Y}. With several transformers, "
+                    "load and rating are their sums.",
+                    partial(self._load, grids, times[: days * per_day]),
+                )
+        loading = {label: rows.loading_percent for label, rows in grids.items()}
+        yield Exhibit(
+            "load-duration",
+            f"How long the transformer is loaded{self.at_setting}",
+            "Every evaluated step of the first run, sorted by the most loaded transformer's "
+            "current. Above the rating it is overloaded.",
+            partial(duration_curves, loading, "Loading, %", self.looks, 100),
+        )
+        if agents := self.first_runs("agents"):
+            yield Exhibit(
+                "charge",
+                f"The cars' charge{self.at_setting}",
+                "The first day of the first run: the mean over the cars, and their range. "
+                "A trip's energy is taken off when the car returns.",
+                partial(self._charge, agents, times[:per_day]),
+            )
+            yield from self._policies(agents)
+
+    def _load(self, grids: dict[str, pd.DataFrame], times: pd.Index) -> Chart:
+        load_kw = pd.DataFrame({label: rows.transformer_kw[times] for label, rows in grids.items()})
+        base_kw = next(iter(grids.values())).base_load_kw[times]
+        return transformer_load(load_kw, base_kw, self._rating_kva(), self.looks)
+
+    def _rating_kva(self) -> float | None:
+        return None
+
+    def _charge(self, agents: dict[str, pd.DataFrame], times: pd.Index) -> Chart:
+        soc = {
+            label: rows[rows.step < len(times)]
+            .pivot(index="step", columns="agent", values="soc")
+            .set_axis(times + (times[1] - times[0]))
+            for label, rows in agents.items()
+        }
+        return charge_by_time(soc, self.looks)
+
+    def _policies(self, agents: dict[str, pd.DataFrame]) -> Iterator[Exhibit]:
+        counts = {label: rows.policy.value_counts(sort=False) for label, rows in agents.items() if "policy" in rows}
+        shares = pd.DataFrame({label: own / own.sum() for label, own in counts.items() if own.any()})
+        if not shares.empty:
+            yield Exhibit(
+                "policies",
+                f"Which policy decides{self.at_setting}",
+                "The winners of W-arbitration, over every decision of the first run.",
+                partial(policy_shares, shares[shares.any(axis=1)].T.fillna(0)),
+            )

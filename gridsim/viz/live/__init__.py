@@ -1,0 +1,1 @@
+"""`gridsim serve`: Mesa's SolaraViz around a scenario's model."""

@@ -1,0 +1,180 @@
+"""One browser tab's simulation, in the form that SolaraViz resets and steps."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import mesa
+
+from gridsim.errors import GridsimError
+from gridsim.registry import case_class
+from gridsim.scenario.base import Scenario
+from gridsim.simulation import Simulation
+from gridsim.viz.live.inputs import configure
+from gridsim.viz.live.kinds import view_class
+from gridsim.viz.live.view import Panel
+from gridsim.viz.wording import episode_name
+
+CHUNK_S = 0.1  # compiled code holds the interpreter, so training stops this often for the page
+
+
+class Snapshot(NamedTuple):
+    status: str
+    readings: dict[str, str]
+    result: dict[str, str]  # the metrics of a finished evaluation
+    notices: list[str]
+    panels: list[Panel]
+
+
+class Session(mesa.Model):
+    """Holds the first run of one method, as the command line would build it.
+
+    SolaraViz resets a model by calling its class with the page's inputs, which are `kwargs`.
+    The page steps, trains and draws from different threads, so each takes `_lock`.
+    """
+
+    def __init__(self, source: Scenario, **kwargs: Any) -> None:
+        super().__init__(rng=0)
+        self.source, self.inputs = source, kwargs
+        self.changed = threading.Event()
+        self.error: str | None = None
+        self.simulation: Simulation | None = None
+        self.progress: float | None = None  # of a long task, from 0 to 1
+        self.revivals = 0  # how often training has followed a finished evaluation
+        self._result: dict[str, str] = {}
+        self._lock, self._stopping = threading.RLock(), False
+        with self._changing():
+            scenario, self.label = configure(source, kwargs)
+            view = view_class(scenario.kind)
+            model = case_class(scenario.kind)(view.prepare(scenario)).model(self.label)
+            self.view = view(model, self.label)
+            self.simulation = model
+            self._begin(model, learning=model.training_episodes > 0)
+
+    def step(self) -> None:
+        """One control step. When the scenario's training is done, evaluation follows."""
+        if self.progress is None:
+            self._step()
+
+    def train(self, episodes: int) -> None:
+        """Train in the compiled loop, then start the evaluation with what has been learned."""
+        with self._task() as model:
+            self.revivals += not self.running
+            self._train(model, episodes)
+            with self._changing():
+                self._begin(model, learning=False)
+
+    def finish(self) -> None:
+        """Do whatever is left of training and evaluation."""
+        with self._task() as model:
+            if model.learning:
+                begun = model.episodes_trained + (model.step_in_episode > 0)
+                self._train(model, model.training_episodes - begun)
+            while self.running and not self._stopping:
+                self._step()
+                self.progress = model.episodes_evaluated / model.evaluation_episodes
+
+    def stop(self) -> None:
+        """End `train` or `finish` early."""
+        self._stopping = True
+
+    def close(self) -> None:
+        self.stop()
+        with self._lock:
+            if self.simulation:
+                self.view.close()
+                self.simulation.close()
+            self.running, self.simulation = False, None
+        self.changed.set()
+
+    def snapshot(self, tab: str, agent: int = 0) -> Snapshot | None:
+        """What to show now, or None if there is no sound model."""
+        with self._lock:
+            if self.error or not (model := self.simulation):
+                return None
+            panels = [] if self.progress is not None else list(self.view.panels(tab, agent))
+            status, notices = self._status(model), list(model.notices)
+            return Snapshot(status, self.view.readings(), self._result, notices, panels)
+
+    def _step(self) -> None:
+        with self._changing():
+            if not (self.running and (model := self.simulation)):
+                return
+            if model.learning and model.episodes_trained >= model.training_episodes:
+                self._begin(model, learning=False)
+            model.step()
+            self.view.record()
+            if not model.running:
+                self.running, self._result = False, _headline(model)
+
+    def _begin(self, model: Simulation, learning: bool) -> None:
+        model.start(learning)
+        self.running, self._result = True, {}
+        self.view.begin()
+
+    def _train(self, model: Simulation, episodes: int) -> None:
+        done, chunk = 0, 1
+        with self._changing():
+            model.train(0)  # completes an episode that was begun step by step
+        while done < episodes and not (self._stopping or self.error):
+            chunk, started = min(chunk, episodes - done), perf_counter()
+            with self._changing():
+                model.train(chunk)
+            done += chunk
+            self.progress = done / episodes
+            chunk *= 2 if perf_counter() - started < CHUNK_S / 2 else 1
+
+    def _status(self, model: Simulation) -> str:
+        episode, trained = episode_name(self.source.kind), model.episodes_trained
+        if model.learning:
+            phase = f"training, {trained:,} of {model.training_episodes:,} {episode}s done"
+        elif not self.running:
+            phase = "evaluation finished"
+        else:
+            phase = "evaluating"
+            if model.evaluation_episodes > 1:
+                phase += f" {episode} {model.episodes_evaluated + 1} of {model.evaluation_episodes}"
+        if model.training_episodes and not model.learning:
+            phase += f", after {trained:,} {episode}{'s' * (trained != 1)} of training"
+        return f"{self.label}, seed {model.case.scenario.seed}: {phase}"
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Hold the model, keep a failure for the page to show, and ask for a new frame."""
+        with self._lock:
+            try:
+                yield
+            except GridsimError as error:
+                self.error = str(error)
+            self.running = self.running and not self.error
+        self.changed.set()
+
+    @contextmanager
+    def _task(self) -> Iterator[Simulation]:
+        assert self.simulation
+        self.progress, self._stopping = 0.0, False
+        self.changed.set()
+        try:
+            yield self.simulation
+        finally:
+            self.progress = None
+            self.changed.set()
+
+
+def _headline(model: Simulation) -> dict[str, str]:
+    metrics, _ = model.measure()
+    shown = {
+        f"{m.title}, {m.unit}".removesuffix(", "): f"{metrics[m.name]:,.{m.decimals}f}"
+        for m in model.case.metrics
+        if metrics.get(m.name) is not None and metrics[m.name] == metrics[m.name]
+    }
+    return shown if metrics.get("feasible", True) else {"Schedule": "infeasible"} | shown
+
+
+def warm_up(scenario: Scenario) -> None:
+    """Read the data and compile the rules, so that faults show in the terminal."""
+    label = next(iter(scenario.methods))
+    with case_class(scenario.kind)(scenario).model(label) as model:
+        model.step()

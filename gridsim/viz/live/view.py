@@ -1,0 +1,76 @@
+"""What the page shows of a model of any kind."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from gridsim.scenario.base import Scenario
+from gridsim.simulation import Simulation
+from gridsim.viz.figures.learning import learning_curves
+from gridsim.viz.style import HALF, Chart, message, method_looks
+from gridsim.viz.wording import column_titles, episode_name, objective_titles
+
+FULL = (2 * HALF[0], 0.85 * HALF[1])
+
+
+class Panel(NamedTuple):
+    """A figure to be. `draw` holds copies of its data, so the model can move on meanwhile."""
+
+    title: str
+    draw: Callable[[], Chart]
+    version: object = None  # if given, the figure is drawn again only when this changes
+    wide: bool = False
+
+
+def waiting(title: str, text: str, wide: bool = False) -> Panel:
+    return Panel(title, partial(message, text, (FULL if wide else HALF)), text, wide)
+
+
+class View:
+    """Shows the episode's totals and the learning curve. A subclass adds its kind's figures."""
+
+    tabs: tuple[str, ...] = ("Model",)
+    parameters: dict[str, str] = {}  # the scenario's keys that the page offers, and their titles
+    agent_tab: str | None = None  # the tab on which one agent is chosen
+
+    def __init__(self, model: Simulation, label: str) -> None:
+        self.model: Any = model
+        self.case, self.label = model.case, label
+        self.kind = self.case.scenario.kind
+        self.looks, self.titles = method_looks(self.case.scenario), column_titles(self.kind)
+
+    @staticmethod
+    def prepare(scenario: Scenario) -> Scenario:
+        """The scenario with anything that the view needs added."""
+        return scenario
+
+    def begin(self) -> None:
+        """Training or evaluation has just started."""
+
+    def record(self) -> None:
+        """The model has just taken a step."""
+
+    def close(self) -> None:
+        """Release what the view holds."""
+
+    def readings(self) -> dict[str, str]:
+        """The latest step in a few numbers, by title."""
+        totals = self.model.totals
+        return {
+            self.titles.get(name, name.replace("_", " ").capitalize()): f"{totals[name][0]:,.6g}"
+            for name in totals.dtype.names
+        }
+
+    def panels(self, tab: str, agent: int) -> Iterator[Panel]:
+        yield self.learning_panel()
+
+    def learning_panel(self) -> Panel:
+        title, episode = "Learning curve", episode_name(self.kind)
+        if not self.model.episodes_trained:
+            learns = self.model.training_episodes > 0
+            text = f"No {episode} of training yet." if learns else "This method does not learn."
+            return waiting(title, text, wide=True)
+        curve = self.model.learning_curve()
+        objectives = objective_titles(self.kind, curve)
+        draw = partial(learning_curves, {self.label: [curve]}, objectives, self.looks, episode, FULL)
+        return Panel(title, draw, len(curve), wide=True)

@@ -1,0 +1,31 @@
+"""What the report and the page call things."""
+
+import pandas as pd
+
+from gridsim.registry import case_class
+
+# The objectives whose learning curves are drawn. Other kinds show their first few.
+_OBJECTIVES = {
+    "charging": ("par", "peak_kw", "unserved_kwh"),
+    "dispatch": ("cost", "emissions", "violation_mw"),
+}
+_EPISODES = {"charging": "day", "bar": "week"}
+
+
+def episode_name(kind: str) -> str:
+    return _EPISODES.get(kind, "episode")
+
+
+def column_titles(kind: str) -> dict[str, str]:
+    """The headline metrics, each with its title and unit."""
+    return {m.name: f"{m.title}, {m.unit}".removesuffix(", ") for m in case_class(kind).metrics}
+
+
+def objective_titles(kind: str, learning: pd.DataFrame) -> dict[str, str]:
+    """The columns of a learning table that are drawn, with their titles."""
+    titles = {"peak_kw": "Peak load, kW"} | column_titles(kind)
+    names = _OBJECTIVES.get(kind) or learning.columns.drop(
+        ["method", "run", "episode"], errors="ignore"
+    )
+    present = [name for name in names if name in learning and learning[name].notna().any()]
+    return {name: titles.get(name, name.replace("_", " ").capitalize()) for name in present[:3]}

@@ -135,6 +135,15 @@ def whole_ticks(axis: Any) -> None:
     axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
+def floor_at_zero(axis: Any, values: Any) -> None:
+    """Show no negative range for what is never negative, and no magnified rounding error."""
+    low, high = axis.get_view_interval()
+    if values.abs().max() < 1e-6:
+        low, high = -1, 1
+    if values.min() > -1e-6 and low < 0:
+        axis.axes.set(**{f"{axis.axis_name}lim": (-0.04 * high, high)})
+
+
 def clock_ticks(axes: Axes) -> None:
     """Clock times along the bottom, with the date at each midnight."""
     locator = AutoDateLocator(minticks=4, maxticks=10)

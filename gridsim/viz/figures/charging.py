@@ -165,7 +165,9 @@ def policy_values(q: pd.DataFrame, w: pd.Series, size: Size = WIDE) -> Chart:
     for place, policy in enumerate(policies):
         axes = chart.panel("State", "" if place % columns else "Value", rows, columns, place + 1)
         axes.set_title(plain(policy), fontsize=10, loc="left")
-        for (action, values), colour in zip(q.loc[policy].items(), (PALETTE[0], PALETTE[2]), strict=True):
+        for (action, values), colour in zip(
+            q.loc[policy].items(), (PALETTE[0], PALETTE[2]), strict=True
+        ):
             (key[f"Q, {action}"],) = axes.plot(values, ".-", color=colour, lw=1, ms=4)
         key["W"] = axes.fill_between(
             w.loc[policy].index, w.loc[policy], step="mid", color=MUTED, alpha=0.35, lw=0

@@ -9,7 +9,18 @@ from matplotlib.artist import Artist
 from matplotlib.lines import Line2D
 from scipy.special import stdtrit
 
-from gridsim.viz.style import ALARM, FAINT, INK, WIDE, Chart, Look, Size, name_ticks, whole_ticks
+from gridsim.viz.style import (
+    ALARM,
+    FAINT,
+    INK,
+    WIDE,
+    Chart,
+    Look,
+    Size,
+    floor_at_zero,
+    name_ticks,
+    whole_ticks,
+)
 
 
 def half_interval(standard_error: Any, runs: Any) -> Any:
@@ -41,7 +52,7 @@ def method_metrics(
         axes.set_ylim(len(by_method) - 0.4, -0.6)
         axes.locator_params(axis="x", nbins=3)
         axes.grid(axis="x", color=FAINT, linewidth=0.6)
-        _floor_at_zero(axes.xaxis, runs[column])
+        floor_at_zero(axes.xaxis, runs[column])
     key: dict[str, Artist] = {
         "mean and 95% interval": Line2D([], [], color=INK, marker="o"),
         "one run": Line2D([], [], color=INK, marker=".", ls="", alpha=0.5),
@@ -87,19 +98,10 @@ def sweep_curves(
                 axes.tick_params(axis="x", labelrotation=30, labelrotation_mode="xtick")
         elif pd.api.types.is_integer_dtype(runs[swept]):
             whole_ticks(axes.xaxis)
-        _floor_at_zero(axes.yaxis, runs[column])
+        floor_at_zero(axes.yaxis, runs[column])
     chart.key(key | marks)
     return chart
 
 
 def _feasible(runs: pd.DataFrame) -> np.ndarray:
     return runs["feasible"].to_numpy(bool) if "feasible" in runs else np.ones(len(runs), bool)
-
-
-def _floor_at_zero(axis: Any, values: pd.Series) -> None:
-    """Show no negative range for what is never negative, and no magnified rounding error."""
-    low, high = axis.get_view_interval()
-    if values.abs().max() < 1e-6:
-        low, high = -1, 1
-    if values.min() > -1e-6 and low < 0:
-        axis.axes.set(**{f"{axis.axis_name}lim": (-0.04 * high, high)})

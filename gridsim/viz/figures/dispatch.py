@@ -44,7 +44,9 @@ def schedules(by_title: Mapping[str, Schedule], size: Size = WIDE) -> Chart:
     )
     for place, (title, schedule) in enumerate(by_title.items()):
         x_label = "Hour" if place + columns >= len(by_title) else ""
-        axes = chart.panel(x_label, "" if place % columns else "Output, MW", rows, columns, place + 1)
+        axes = chart.panel(
+            x_label, "" if place % columns else "Output, MW", rows, columns, place + 1
+        )
         axes.set_title(plain(shortened(title, 110 // columns)), fontsize=10, loc="left")
         key |= _stack(axes, schedule, 1.12 * top_mw)
     chart.key(key)
@@ -57,10 +59,16 @@ def _stack(axes: Axes, schedule: Schedule, top_mw: float) -> dict[str, Artist]:
     # Neighbours in the stack alternate between the dark and the light half of the colour map.
     shades = 0.2 + 0.4 * np.arange(units) / units + 0.4 * (np.arange(units) % 2)
     floor, key = np.zeros(len(power_mw)), dict[str, Artist]()
-    for (name, output_mw), colour in zip(power_mw.items(), colormaps["viridis"](shades), strict=True):
+    for (name, output_mw), colour in zip(
+        power_mw.items(), colormaps["viridis"](shades), strict=True
+    ):
         if len(floor):
             ceiling = floor + output_mw.to_numpy()
-            steps = (np.repeat(edges[: len(floor) + 1], 2)[1:-1], floor.repeat(2), ceiling.repeat(2))
+            steps = (
+                np.repeat(edges[: len(floor) + 1], 2)[1:-1],
+                floor.repeat(2),
+                ceiling.repeat(2),
+            )
             axes.fill_between(*steps, color=colour, lw=0, rasterized=power_mw.size > 2000)
             floor = ceiling
         if units <= MOST_NAMED_UNITS:

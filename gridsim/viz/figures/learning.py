@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 
 from gridsim.viz.figures.comparison import half_interval
-from gridsim.viz.style import WIDE, Chart, Look, Size, whole_ticks
+from gridsim.viz.style import WIDE, Chart, Look, Size, floor_at_zero, whole_ticks
 
 POINTS = 250  # on each curve: more would only make the file larger
 
@@ -31,9 +31,11 @@ def learning_curves(
     chart, key = Chart(size), dict[str, Artist]()
     for place, (column, title) in enumerate(objectives.items(), 1):
         axes = chart.panel(f"Training {episode}", title, 1, len(objectives), place)
+        drawn = []
         for label, frames in runs.items():
             curves = pd.concat([_moving_average(frame, column) for frame in frames], axis=1)
             mean, look = curves.mean(axis=1), looks[label]
+            drawn.append(mean)
             marker = look.marker if len(mean) < 12 else ""
             (key[label],) = axes.plot(
                 mean, color=look.colour, ls=look.dashes, lw=1.4, marker=marker, ms=4
@@ -43,6 +45,7 @@ def learning_curves(
                 floor = 0 if curves.min(axis=None) >= 0 else None
                 low, high = (mean - spread).clip(lower=floor), mean + spread
                 axes.fill_between(mean.index, low, high, color=look.colour, alpha=0.18, lw=0)
+        floor_at_zero(axes.yaxis, pd.concat(drawn))
         whole_ticks(axes.xaxis)
         axes.locator_params(axis="x", nbins=4 if size[0] / len(objectives) < 5 else 8)
     chart.key(key)

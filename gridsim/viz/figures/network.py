@@ -10,14 +10,17 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.lines import Line2D
 from pandapower.topology import create_nxgraph
 
 from gridsim.viz.style import ALARM, FAINT, INK, MUTED, WIDE, Chart, Size
 
-LOADING = colormaps["cividis_r"].with_extremes(over=ALARM, bad=FAINT)
-VOLTAGE = colormaps["PuOr_r"].with_extremes(bad=FAINT)
+FULL_SCALE_PERCENT = 150
+LOADING = LinearSegmentedColormap.from_list(
+    "loading", [(0, "#C3CDD6"), (0.4, "#F0C419"), (100 / FULL_SCALE_PERCENT, ALARM), (1, "#4D0013")]
+).with_extremes(bad="#EEEEEE")
+VOLTAGE = colormaps["PRGn"].with_extremes(bad=FAINT)
 VOLTAGE_BAND_PU = 0.06
 MOST_LABELLED_TRANSFORMERS = 3
 
@@ -55,8 +58,8 @@ def _tree_layout(net: Any) -> dict[int, Any]:
     for bus in nx.dfs_postorder_nodes(tree, "supply"):
         below = [rows[child] for child in tree[bus]]
         rows[bus] = (min(below) + max(below)) / 2 if below else (leaves := leaves - 1)
-    room = 0.15 * max(depths.values())  # for the first transformers and their labels
-    return {bus: (depths[bus] + room * min(depths[bus], 3), rows[bus]) for bus in tree}
+    room = 0.08 * max(depths.values())  # for the first transformers and their labels
+    return {bus: (depths[bus] + room * min(depths[bus], 2), rows[bus]) for bus in tree}
 
 
 def network_state(
@@ -73,7 +76,7 @@ def network_state(
     axes.set_axis_off()
     crowded = len(voltage_pu) > 150
     area = float(np.clip(4000 / len(voltage_pu), 5, 90))
-    loading: dict[str, Any] = {"cmap": LOADING, "norm": Normalize(0, 100)}
+    loading: dict[str, Any] = {"cmap": LOADING, "norm": Normalize(0, FULL_SCALE_PERCENT)}
     branches = LineCollection(
         [*layout.lines, *layout.transformers],
         array=np.concatenate([line_percent, transformer_percent]),
@@ -121,7 +124,10 @@ def network_state(
                 weight="bold",
             )
     axes.margins(0.04)
-    for shown, title, extend in ((branches, "Loading, %", "max"), (buses, "Voltage, pu", "neither")):
+    for shown, title, extend in (
+        (branches, "Loading, %", "max"),
+        (buses, "Voltage, pu", "neither"),
+    ):
         bar = chart.colorbar(shown, label=title, extend=extend, aspect=28, pad=0.02)
         bar.ax.tick_params(labelsize=8)
     chart.key(key)

@@ -70,8 +70,14 @@ class ChargingGallery(Gallery):
         return charge_by_time(soc, self.looks)
 
     def _policies(self, agents: dict[str, pd.DataFrame]) -> Iterator[Exhibit]:
-        counts = {label: rows.policy.value_counts(sort=False) for label, rows in agents.items() if "policy" in rows}
-        shares = pd.DataFrame({label: own / own.sum() for label, own in counts.items() if own.any()})
+        counts = {
+            label: rows.policy.value_counts(sort=False)
+            for label, rows in agents.items()
+            if "policy" in rows
+        }
+        shares = pd.DataFrame(
+            {label: own / own.sum() for label, own in counts.items() if own.any()}
+        )
         if not shares.empty:
             yield Exhibit(
                 "policies",

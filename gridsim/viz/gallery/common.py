@@ -62,7 +62,9 @@ class Gallery:
         return {str(label): own for label, own in rows.groupby("method", observed=True)}
 
     def _metrics(self, *chosen: str) -> dict[str, str]:
-        present = (m for m in chosen or self.titles if m in self.runs and self.runs[m].notna().any())
+        present = (
+            m for m in chosen or self.titles if m in self.runs and self.runs[m].notna().any()
+        )
         return {name: self.titles.get(name, name) for name in islice(present, MOST_PANELS)}
 
     def _comparison(self) -> Iterator[Exhibit]:

@@ -15,6 +15,8 @@ class DispatchGallery(Gallery):
     sweep_metrics = ("cost", "emissions", "violation_mw")
 
     def details(self) -> Iterator[Exhibit]:
+        if "feasible" not in self.runs:
+            return
         if "emissions" in self.runs and self.runs.emissions.any():
             yield self._front()
         hours, agents = self.first_runs("grid"), self.first_runs("agents")

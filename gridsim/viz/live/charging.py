@@ -20,7 +20,9 @@ DAYS_SHOWN = 2
 
 
 def _uncontrolled(scenario: Scenario) -> str | None:
-    return next((k for k, method in scenario.methods.items() if method.type == "uncontrolled"), None)
+    return next(
+        (k for k, method in scenario.methods.items() if method.type == "uncontrolled"), None
+    )
 
 
 class ChargingView(View):
@@ -45,7 +47,9 @@ class ChargingView(View):
     def __init__(self, model: Simulation, label: str) -> None:
         super().__init__(model, label)
         reference = _uncontrolled(self.case.scenario)
-        self.models: dict[Any, Any] = {} if reference == label else {reference: self.case.model(reference)}
+        self.models: dict[Any, Any] = (
+            {} if reference == label else {reference: self.case.model(reference)}
+        )
         self.models[label] = model
         self.layout = NetworkMap.of(self.case.feeder.net)
         self.details = PandapowerSolver(self.case.feeder)
@@ -90,9 +94,14 @@ class ChargingView(View):
             return
         yield Panel("Transformer load", partial(self._load, list(self.loads)), wide=True)
         cars, flow = self.model.street.cars.copy(), self.model.solver.flow
-        yield Panel("The feeder", partial(self._feeder, flow.load_kw.copy(), flow.load_kvar.copy(), cars))
+        yield Panel(
+            "The feeder", partial(self._feeder, flow.load_kw.copy(), flow.load_kvar.copy(), cars)
+        )
         state = np.select([cars["power_kw"] > 0, cars["plugged_in"]], [0, 1], 2)
-        yield Panel("Each car's charge", partial(car_charges, cars["energy_kwh"] / cars["battery_kwh"], state, HALF))
+        yield Panel(
+            "Each car's charge",
+            partial(car_charges, cars["energy_kwh"] / cars["battery_kwh"], state, HALF),
+        )
 
     def _references(self) -> list[Any]:
         return [other for other in self.models.values() if other is not self.model]
@@ -101,7 +110,9 @@ class ChargingView(View):
         rows = pd.DataFrame(loads).set_index(0)
         rows = rows.reindex(rows.index[0] + np.arange(DAYS_SHOWN * self.case.steps_per_day))
         rows.index = self.case.time_of(rows.index.to_numpy())
-        return transformer_load(rows.drop(columns=1), rows[1], self.case.feeder.ratings_kva.sum(), self.looks, FULL)
+        return transformer_load(
+            rows.drop(columns=1), rows[1], self.case.feeder.ratings_kva.sum(), self.looks, FULL
+        )
 
     def _feeder(self, load_kw: Any, load_kvar: Any, cars: Any) -> Chart:
         solver = self.details
@@ -109,4 +120,11 @@ class ChargingView(View):
         solver.solve(0)
         net = solver.net
         charging = self.case.feeder.home_buses[np.flatnonzero(cars["power_kw"])]
-        return network_state(self.layout, net.res_bus.vm_pu, net.res_line.loading_percent.to_numpy(), net.res_trafo.loading_percent.to_numpy(), ("car charging", charging), HALF)
+        return network_state(
+            self.layout,
+            net.res_bus.vm_pu,
+            net.res_line.loading_percent.to_numpy(),
+            net.res_trafo.loading_percent.to_numpy(),
+            ("car charging", charging),
+            HALF,
+        )

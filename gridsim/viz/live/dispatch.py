@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gridsim.errors import GridsimError
 from gridsim.simulation import Simulation
-from gridsim.viz.figures.dispatch import VIOLATION_MW, Schedule, cost_and_emissions, network_loading, schedules
-from gridsim.viz.live.view import FULL, Panel, View, waiting
-from gridsim.viz.style import HALF, Chart, message
+from gridsim.viz.figures.dispatch import (
+    VIOLATION_MW,
+    Schedule,
+    cost_and_emissions,
+    schedules,
+)
+from gridsim.viz.live.view import Panel, View, waiting
+from gridsim.viz.style import HALF, Chart
 
 
 class DispatchView(View):
@@ -48,7 +52,11 @@ class DispatchView(View):
             yield from self._network(schedule)
             return
         yield Panel("Output against demand", partial(schedules, {"": schedule}, HALF))
-        yield Panel("The last whole day against the Pareto front", partial(self._front, self.last_day), str(self.last_day))
+        yield Panel(
+            "The last whole day against the Pareto front",
+            partial(self._front, self.last_day),
+            str(self.last_day),
+        )
         yield self.learning_panel()
 
     def _schedule(self) -> Schedule:
@@ -60,7 +68,9 @@ class DispatchView(View):
 
     def _front(self, day: dict[str, Any] | None) -> Chart:
         runs = pd.DataFrame([day] if day else [], columns=["cost", "emissions", "feasible"])
-        return cost_and_emissions(runs.assign(method=self.label), None, self.titles, self.looks, HALF)
+        return cost_and_emissions(
+            runs.assign(method=self.label), None, self.titles, self.looks, HALF
+        )
 
     def _network(self, schedule: Schedule) -> Iterator[Panel]:
         yield waiting("x", "y")

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import warnings
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
@@ -27,6 +28,7 @@ SOLARA_SETTINGS = {
 def serve(scenario: Scenario, host: str, port: int) -> None:
     """Serve until interrupted. A bad address or bad data is refused before anything starts."""
     os.environ.update(SOLARA_SETTINGS)
+    warnings.filterwarnings("ignore", module=r"solara\.")  # advice to its own developers
     with _listen(host, port) as listener:
         import uvicorn
 

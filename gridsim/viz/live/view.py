@@ -72,5 +72,7 @@ class View:
             return waiting(title, text, wide=True)
         curve = self.model.learning_curve()
         objectives = objective_titles(self.kind, curve)
-        draw = partial(learning_curves, {self.label: [curve]}, objectives, self.looks, episode, FULL)
+        draw = partial(
+            learning_curves, {self.label: [curve]}, objectives, self.looks, episode, FULL
+        )
         return Panel(title, draw, len(curve), wide=True)

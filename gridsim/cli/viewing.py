@@ -46,19 +46,15 @@ def report(
         list[Format] | None,
         typer.Option(case_sensitive=False, help="Also write DIR/figures/NAME.FORMAT. Repeatable."),
     ] = None,
-    plugins: Plugins = None,
 ) -> None:
     """Rebuild a run's report.html, and export its figures."""
+    from gridsim.experiments.files import write_text
     from gridsim.experiments.results import Results
-    from gridsim.plugins import load_plugin
     from gridsim.viz.report import export_figures, render_report
 
-    for plugin in plugins or []:
-        load_plugin(plugin.resolve())
     results = Results.read(folder)
-    draft = folder / ".report.html"
-    draft.write_text(render_report(results), "utf-8")
-    print(f"Wrote {draft.replace(folder / 'report.html')}")
+    write_text(folder / "report.html", render_report(results))
+    print(f"Wrote {folder / 'report.html'}")
     if export:
         files = export_figures(results, folder / "figures", [str(suffix) for suffix in export])
         print(f"Wrote {len(files)} figures in {folder / 'figures'}")

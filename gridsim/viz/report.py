@@ -5,7 +5,8 @@ from pathlib import Path
 
 import jinja2
 
-from gridsim.experiments import comparison
+from gridsim.experiments.comparison import TESTS, summary_tables
+from gridsim.experiments.files import writing
 from gridsim.experiments.results import Results
 from gridsim.scenario.loading import dump
 from gridsim.viz.gallery import exhibits
@@ -25,14 +26,13 @@ def render_report(results: Results) -> str:
         (exhibit, b64encode(exhibit.draw().encoded("svg", fonts=False)).decode())
         for exhibit in exhibits(results)
     ]
+    tables = list(summary_tables(results))
     return templates.get_template("report.html").render(
         results=results,
         scenario=results.scenario,
         looks=method_looks(results.scenario),
-        comparison=comparison.comparison_table(results),
-        caption=comparison.CAPTION,
-        published=comparison.comparison_table(results)[:0],
-        tests=comparison.comparison_table(results)[:0],
+        tables=[table for table in tables if table[0] != TESTS],
+        tests=[table for table in tables if table[0] == TESTS],
         figures=figures,
         scenario_text=dump(results.scenario),
     )
@@ -46,5 +46,6 @@ def export_figures(results: Results, folder: Path, suffixes: list[str]) -> list[
         chart = exhibit.draw()
         for suffix in suffixes:
             files.append(folder / f"{exhibit.name}.{suffix}")
-            files[-1].write_bytes(chart.encoded(suffix, dpi=200))
+            with writing(files[-1]) as file:
+                file.write(chart.encoded(suffix, dpi=200))
     return files

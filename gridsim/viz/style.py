@@ -5,12 +5,14 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
+from itertools import pairwise
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
@@ -110,7 +112,7 @@ def _key_inches(labels: Sequence[str], columns: int) -> float:
     """About how wide a legend is. matplotlib fills its first columns fullest."""
     rows, fuller = divmod(len(labels), columns)
     starts = [column * rows + min(column, fuller) for column in range(columns + 1)]
-    widest = (max(map(len, labels[a:b])) for a, b in zip(starts, starts[1:], strict=False))
+    widest = (max(map(len, labels[a:b])) for a, b in pairwise(starts))
     return sum(0.52 + 0.07 * letters for letters in widest)
 
 
@@ -142,6 +144,12 @@ def floor_at_zero(axis: Any, values: Any) -> None:
         low, high = -1, 1
     if values.min() > -1e-6 and low < 0:
         axis.axes.set(**{f"{axis.axis_name}lim": (-0.04 * high, high)})
+
+
+def step_edges(starts: Any) -> np.ndarray:
+    """Where equal steps of time begin and end, as matplotlib's dates."""
+    days = date2num(starts)
+    return np.append(days, 2 * days[-1] - days[-2])
 
 
 def clock_ticks(axes: Axes) -> None:

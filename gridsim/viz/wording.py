@@ -1,6 +1,6 @@
 """What the report and the page call things."""
 
-import pandas as pd
+from collections.abc import Iterable
 
 from gridsim.registry import case_class
 
@@ -21,11 +21,9 @@ def column_titles(kind: str) -> dict[str, str]:
     return {m.name: f"{m.title}, {m.unit}".removesuffix(", ") for m in case_class(kind).metrics}
 
 
-def objective_titles(kind: str, learning: pd.DataFrame) -> dict[str, str]:
+def objective_titles(kind: str, columns: Iterable[str]) -> dict[str, str]:
     """The columns of a learning table that are drawn, with their titles."""
     titles = {"peak_kw": "Peak load, kW"} | column_titles(kind)
-    names = _OBJECTIVES.get(kind) or learning.columns.drop(
-        ["method", "run", "episode"], errors="ignore"
-    )
-    present = [name for name in names if name in learning and learning[name].notna().any()]
-    return {name: titles.get(name, name.replace("_", " ").capitalize()) for name in present[:3]}
+    present = [name for name in columns if name not in ("method", "run", "episode")]
+    names = [name for name in _OBJECTIVES.get(kind, present) if name in present][:3]
+    return {name: titles.get(name, name.replace("_", " ").capitalize()) for name in names}

@@ -1,26 +1,22 @@
-"""Cars and their transformer: load, charge, and the policies that decide."""
+"""Cars and their transformer: load and charge."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
-from matplotlib.colors import ListedColormap
-from matplotlib.dates import date2num
 from matplotlib.patches import Rectangle
 
 from gridsim.viz.style import (
     FAINT,
     INK,
-    MUTED,
     PALETTE,
     WIDE,
     Chart,
     Look,
     Size,
     clock_ticks,
-    name_ticks,
-    plain,
+    step_edges,
     whole_ticks,
 )
 
@@ -38,7 +34,7 @@ def transformer_load(
     """Each method's load (a column) over the base load. Both are indexed by the steps' starts."""
     chart, key = Chart(size), dict[str, Artist]()
     axes = chart.panel("", "Transformer load, kW")
-    edges = _edges(base_kw.index)
+    edges = step_edges(base_kw.index)
     base = axes.stairs(base_kw, edges, fill=True, color=FAINT)
     for label, own_kw in load_kw.items():
         look = looks[str(label)]
@@ -81,14 +77,14 @@ def duration_curves(
 def charge_by_time(
     soc: Mapping[str, pd.DataFrame], looks: Mapping[str, Look], size: Size = WIDE
 ) -> Chart:
-    """Each method's mean state of charge and the range over its cars (columns), by time."""
+    """Each method's state of charge by time: the `mean` over its cars, from `min` to `max`."""
     chart, key = Chart(size), dict[str, Artist]()
     axes = chart.panel("", "State of charge, %")
     for label, own in soc.items():
         percent, look = 100 * own, looks[label]
-        (key[label],) = axes.plot(percent.mean(axis=1), color=look.colour, ls=look.dashes)
-        low, high = percent.min(axis=1), percent.max(axis=1)
-        axes.fill_between(own.index, low, high, color=look.colour, alpha=0.12, lw=0)
+        (key[label],) = axes.plot(percent["mean"], color=look.colour, ls=look.dashes)
+        low, high = percent["min"], percent["max"]
+        axes.fill_between(own.index, low, high, color=look.colour, alpha=0.1, lw=0)
     axes.margins(x=0)
     clock_ticks(axes)
     chart.key(key)
@@ -115,69 +111,3 @@ def car_charges(soc: np.ndarray, state: np.ndarray, size: Size = WIDE) -> Chart:
     whole_ticks(axes.xaxis)
     chart.key(key)
     return chart
-
-
-def winning_policies(winners: pd.DataFrame, names: Sequence[str], size: Size = WIDE) -> Chart:
-    """Who decided for each car (a column) at each time: a position in `names`, or -1 for no one."""
-    chart = Chart(size)
-    axes = chart.panel("", "Car")
-    colours = [PALETTE[number % len(PALETTE)] for number in range(len(names))]
-    edges, cars = _edges(winners.index), winners.shape[1]
-    axes.imshow(
-        winners.to_numpy().T,
-        cmap=ListedColormap(["white", *colours]),
-        vmin=-1.5,
-        vmax=len(names) - 0.5,
-        extent=(edges[0], edges[-1], -0.5, cars - 0.5),
-        origin="lower",
-        aspect="auto",
-        interpolation="nearest",
-    )
-    axes.grid(False)
-    whole_ticks(axes.yaxis)
-    clock_ticks(axes)
-    chart.key({n: Rectangle((0, 0), 1, 1, color=c) for n, c in zip(names, colours, strict=True)})
-    return chart
-
-
-def policy_shares(shares: pd.DataFrame) -> Chart:
-    """The share of each method's (a row's) decisions that each policy (a column) won."""
-    chart, key = Chart((WIDE[0], 1.2 + 0.35 * len(shares))), dict[str, Artist]()
-    axes = chart.panel("Decisions won, %")
-    left = np.zeros(len(shares))
-    for number, (name, share) in enumerate(shares.items()):
-        colour = PALETTE[number % len(PALETTE)]
-        axes.barh(range(len(shares)), 100 * share, left=left, color=colour, ec="white")
-        key[str(name)], left = Rectangle((0, 0), 1, 1, color=colour), left + 100 * share.to_numpy()
-    name_ticks(axes.yaxis, shares.index)
-    axes.set(xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5))
-    axes.grid(False)
-    chart.key(key)
-    return chart
-
-
-def policy_values(q: pd.DataFrame, w: pd.Series, size: Size = WIDE) -> Chart:
-    """One agent's Q (a column for each action) and W, both indexed by policy and state."""
-    policies, chart, key = q.index.unique(0), Chart(size), dict[str, Artist]()
-    columns = min(len(policies), 4)
-    rows = -(-len(policies) // columns)
-    chart.set_figheight(size[1] * (0.4 + 0.6 * rows))
-    for place, policy in enumerate(policies):
-        axes = chart.panel("State", "" if place % columns else "Value", rows, columns, place + 1)
-        axes.set_title(plain(policy), fontsize=10, loc="left")
-        for (action, values), colour in zip(
-            q.loc[policy].items(), (PALETTE[0], PALETTE[2]), strict=True
-        ):
-            (key[f"Q, {action}"],) = axes.plot(values, ".-", color=colour, lw=1, ms=4)
-        key["W"] = axes.fill_between(
-            w.loc[policy].index, w.loc[policy], step="mid", color=MUTED, alpha=0.35, lw=0
-        )
-        whole_ticks(axes.xaxis)
-    chart.key(key)
-    return chart
-
-
-def _edges(starts: pd.Index) -> np.ndarray:
-    """Where equal steps begin and end, as matplotlib's dates."""
-    days = date2num(starts)
-    return np.append(days, 2 * days[-1] - days[-2])

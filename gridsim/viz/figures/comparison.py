@@ -1,11 +1,14 @@
-"""Methods side by side: each run's metrics, and metrics against a swept key."""
+"""Methods side by side: each run's metrics, and metrics against a swept key.
+
+Both take the runs table, with a column `within`: whether the run kept to every limit.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
+from matplotlib.artist import Artist, setp
 from matplotlib.lines import Line2D
 from scipy.special import stdtrit
 
@@ -43,7 +46,7 @@ def method_metrics(
         for row, (label, own) in enumerate(by_method.items()):
             values, colour = own[column], looks[str(label)].colour
             level = np.full(len(own), row + 0.25)
-            feasible = _feasible(own)
+            feasible = own.within.to_numpy()
             axes.plot(values[feasible], level[feasible], ".", color=colour, alpha=0.5, ms=5)
             axes.plot(values[~feasible], level[~feasible], "x", color=ALARM, ms=4)
             spread = half_interval(values.sem(), values.count())
@@ -57,7 +60,7 @@ def method_metrics(
         "mean and 95% interval": Line2D([], [], color=INK, marker="o"),
         "one run": Line2D([], [], color=INK, marker=".", ls="", alpha=0.5),
     }
-    chart.key(key if _feasible(runs).all() else key | {"infeasible run": infeasible_mark()})
+    chart.key(key if runs.within.all() else key | {"infeasible or past a limit": infeasible_mark()})
     return chart
 
 
@@ -66,7 +69,7 @@ def sweep_curves(
     swept: str,
     metrics: Mapping[str, str],
     looks: Mapping[str, Look],
-    limits: Mapping[str, float] | None = None,
+    limits: Mapping[str, list[float]],
     size: Size = WIDE,
 ) -> Chart:
     """Each metric against one swept key. `limits` draws a line across a metric's panel."""
@@ -75,7 +78,7 @@ def sweep_curves(
     chart, key = Chart((size[0], size[1] * (0.2 + 0.8 * rows))), dict[str, Artist]()
     numeric = pd.api.types.is_numeric_dtype(runs[swept]) and runs[swept].dtype != bool
     codes, names = pd.factorize(runs[swept].astype(str))
-    runs = runs.assign(_x=runs[swept] if numeric else codes, _feasible=_feasible(runs))
+    runs = runs.assign(_x=runs[swept] if numeric else codes)
     marks: dict[str, Artist] = {}
     for place, (column, title) in enumerate(metrics.items(), 1):
         axes = chart.panel(swept, title, rows, columns, place)
@@ -87,21 +90,17 @@ def sweep_curves(
                 mean, color=look.colour, ls=look.dashes, marker=look.marker, ms=4, lw=1.4
             )
             axes.vlines(mean.index, mean - spread, mean + spread, color=look.colour, lw=1)
-            if len(infeasible := mean[~groups["_feasible"].all()]):
+            if len(infeasible := mean[~groups["within"].all()]):
                 axes.plot(infeasible, "x", color=ALARM, ms=9, mew=1.6)
-                marks["has infeasible runs"] = infeasible_mark()
-        if limits and column in limits:
-            marks["limit"] = axes.axhline(limits[column], color=INK, ls=":", lw=1.2)
+                marks["infeasible or past a limit"] = infeasible_mark()
+        for bound in limits.get(column, ()):
+            marks["limit"] = axes.axhline(bound, color=INK, ls=":", lw=1.2)
         if not numeric:
             name_ticks(axes.xaxis, names, 30)
             if sum(map(len, names)) > 90 / columns:
-                axes.tick_params(axis="x", labelrotation=30, labelrotation_mode="xtick")
+                setp(axes.get_xticklabels(), rotation=25, ha="right")
         elif pd.api.types.is_integer_dtype(runs[swept]):
             whole_ticks(axes.xaxis)
         floor_at_zero(axes.yaxis, runs[column])
     chart.key(key | marks)
     return chart
-
-
-def _feasible(runs: pd.DataFrame) -> np.ndarray:
-    return runs["feasible"].to_numpy(bool) if "feasible" in runs else np.ones(len(runs), bool)

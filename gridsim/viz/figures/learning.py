@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
+from numpy.lib.stride_tricks import sliding_window_view
 
 from gridsim.viz.figures.comparison import half_interval
 from gridsim.viz.style import WIDE, Chart, Look, Size, floor_at_zero, whole_ticks
@@ -26,14 +27,14 @@ def learning_curves(
 ) -> Chart:
     """A panel for each objective (column: title), with each method's moving average and its band.
 
-    `runs` gives each method's runs, as frames with an `episode` column.
+    `runs` gives the `moving_average` of each run of each method.
     """
     chart, key = Chart(size), dict[str, Artist]()
     for place, (column, title) in enumerate(objectives.items(), 1):
         axes = chart.panel(f"Training {episode}", title, 1, len(objectives), place)
         drawn = []
         for label, frames in runs.items():
-            curves = pd.concat([_moving_average(frame, column) for frame in frames], axis=1)
+            curves = pd.concat([frame[column] for frame in frames], axis=1)
             mean, look = curves.mean(axis=1), looks[label]
             drawn.append(mean)
             marker = look.marker if len(mean) < 12 else ""
@@ -52,8 +53,10 @@ def learning_curves(
     return chart
 
 
-def _moving_average(run: pd.DataFrame, column: str) -> pd.Series:
+def moving_average(run: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """One run's smoothed objectives at a few episodes, which count from 1."""
     window = averaging_window(len(run))
-    rows = np.unique(np.linspace(window - 1, len(run) - 1, POINTS).astype(int))
-    means = np.lib.stride_tricks.sliding_window_view(run[column].to_numpy(float), window)
-    return pd.Series(means[rows - window + 1].mean(axis=1), run["episode"].to_numpy()[rows] + 1)
+    ends = np.unique(np.linspace(window - 1, len(run) - 1, POINTS).astype(int))
+    windows = sliding_window_view(run[list(columns)].to_numpy(float), window, axis=0)
+    means = windows[ends - window + 1].mean(axis=-1)
+    return pd.DataFrame(means, run["episode"].to_numpy()[ends] + 1, columns)

@@ -64,13 +64,17 @@ def _tree_layout(net: Any) -> dict[int, Any]:
 
 def network_state(
     layout: NetworkMap,
-    voltage_pu: pd.Series,
-    line_percent: np.ndarray,
-    transformer_percent: np.ndarray,
+    net: Any,
     ringed: tuple[str, np.ndarray] | None = None,
     size: Size = WIDE,
 ) -> Chart:
-    """Buses by voltage, and lines and transformers by loading. `ringed` names and lists buses."""
+    """A solved network: buses by voltage, lines and transformers by loading.
+
+    `ringed` gives some buses to mark, and what the mark means.
+    """
+    voltage_pu = net.res_bus.vm_pu
+    line_percent = net.res_line.loading_percent.to_numpy()
+    transformer_percent = net.res_trafo.loading_percent.to_numpy()
     chart = Chart(size)
     axes = chart.add_subplot()
     axes.set_axis_off()

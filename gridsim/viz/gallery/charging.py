@@ -8,19 +8,19 @@ import pandas as pd
 from gridsim.viz.figures.charging import (
     charge_by_time,
     duration_curves,
-    policy_shares,
     transformer_load,
 )
+from gridsim.viz.figures.policies import policy_shares
 from gridsim.viz.gallery.common import Exhibit, Gallery
 from gridsim.viz.style import Chart
 
 
 class ChargingGallery(Gallery):
     sweep_metrics = ("par", "unserved_kwh", "max_loading_percent", "min_voltage_pu")
-    limits = {"max_loading_percent": 100}
 
     def details(self) -> Iterator[Exhibit]:
-        grids = {label: rows.set_index("time") for label, rows in self.first_runs("grid").items()}
+        columns = ["time", "transformer_kw", "base_load_kw", "loading_percent"]
+        grids = {k: rows.set_index("time") for k, rows in self.first_runs("grid", columns).items()}
         if not grids:
             return
         times = next(iter(grids.values())).index
@@ -42,7 +42,7 @@ class ChargingGallery(Gallery):
             "current. Above the rating it is overloaded.",
             partial(duration_curves, loading, "Loading, %", self.looks, 100),
         )
-        if agents := self.first_runs("agents"):
+        if agents := self.first_runs("agents", ["step", "soc", "policy"], step=range(per_day)):
             yield Exhibit(
                 "charge",
                 f"The cars' charge{self.at_setting}",
@@ -55,33 +55,27 @@ class ChargingGallery(Gallery):
     def _load(self, grids: dict[str, pd.DataFrame], times: pd.Index) -> Chart:
         load_kw = pd.DataFrame({label: rows.transformer_kw[times] for label, rows in grids.items()})
         base_kw = next(iter(grids.values())).base_load_kw[times]
-        return transformer_load(load_kw, base_kw, self._rating_kva(), self.looks)
-
-    def _rating_kva(self) -> float | None:
-        return None
+        rating_kva = next(iter(self.first_runs("runs", ["rating_kva"]).values())).rating_kva.item()
+        return transformer_load(load_kw, base_kw, rating_kva, self.looks)
 
     def _charge(self, agents: dict[str, pd.DataFrame], times: pd.Index) -> Chart:
+        ends = times + (times[1] - times[0])
         soc = {
-            label: rows[rows.step < len(times)]
-            .pivot(index="step", columns="agent", values="soc")
-            .set_axis(times + (times[1] - times[0]))
+            label: rows.groupby("step").soc.agg(["min", "mean", "max"]).set_axis(ends)
             for label, rows in agents.items()
         }
         return charge_by_time(soc, self.looks)
 
     def _policies(self, agents: dict[str, pd.DataFrame]) -> Iterator[Exhibit]:
-        counts = {
-            label: rows.policy.value_counts(sort=False)
-            for label, rows in agents.items()
-            if "policy" in rows
-        }
-        shares = pd.DataFrame(
-            {label: own / own.sum() for label, own in counts.items() if own.any()}
+        counts = pd.DataFrame(
+            {k: rows.policy.value_counts(sort=False) for k, rows in agents.items()}
         )
-        if not shares.empty:
+        learners = counts.loc[:, counts.drop(index="guard", errors="ignore").any()]
+        if not learners.empty:
             yield Exhibit(
                 "policies",
                 f"Which policy decides{self.at_setting}",
-                "The winners of W-arbitration, over every decision of the first run.",
-                partial(policy_shares, shares[shares.any(axis=1)].T.fillna(0)),
+                "The winners of W-arbitration on the first day of the first run. The guard "
+                "charges a car that can wait no longer.",
+                partial(policy_shares, (learners / learners.sum()).T),
             )

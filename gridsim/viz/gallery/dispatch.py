@@ -9,6 +9,13 @@ from gridsim.viz.figures.dispatch import Schedule, cost_and_emissions, network_l
 from gridsim.viz.gallery.common import Exhibit, Gallery
 
 MOST_SCHEDULES = 9
+HOURLY = (
+    "demand_mw",
+    "loss_mw",
+    "violation_mw",
+    "line_loading_percent",
+    "transformer_loading_percent",
+)
 
 
 class DispatchGallery(Gallery):
@@ -19,12 +26,13 @@ class DispatchGallery(Gallery):
             return
         if "emissions" in self.runs and self.runs.emissions.any():
             yield self._front()
-        hours, agents = self.first_runs("grid"), self.first_runs("agents")
+        hours = self.first_runs("grid", HOURLY)
+        agents = self.first_runs("agents", ["step", "agent", "power_mw"])
         if agents:
             caption = "The first run of each method. The units' output meets demand and losses."
             if len(agents) > MOST_SCHEDULES:
                 caption += f" The first {MOST_SCHEDULES} of {len(agents)} methods are drawn."
-            runs = self.first_runs("runs")
+            runs = self.first_runs("runs", ["feasible"])
             by_title = {
                 label + ("" if runs[label].feasible.all() else " (infeasible)"): Schedule(
                     rows.pivot(index="step", columns="agent", values="power_mw"), hours[label]
@@ -33,7 +41,7 @@ class DispatchGallery(Gallery):
             }
             title = f"Schedules{self.at_setting}"
             yield Exhibit("schedules", title, caption, partial(schedules, by_title))
-        if "line_loading_percent" in self.table("grid"):
+        if any("line_loading_percent" in own for own in hours.values()):
             yield Exhibit(
                 "network-loading",
                 f"Loading of the network{self.at_setting}",
@@ -44,7 +52,7 @@ class DispatchGallery(Gallery):
     def _front(self) -> Exhibit:
         front: pd.DataFrame | None = None
         caption = "Each mark is one run; down and to the left is better."
-        if fronts := self.first_runs("pareto"):
+        if fronts := self.first_runs("pareto", ["cost", "emissions", "best_compromise"]):
             front = next(iter(fronts.values()))
             caption += f" The front is the optimiser's{self.at_setting}."
         if not self.runs.feasible.all():

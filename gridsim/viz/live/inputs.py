@@ -46,7 +46,12 @@ def configure(scenario: Scenario, answers: Mapping[str, Any]) -> tuple[Scenario,
     """The scenario as the answers revise it, and the chosen method's label."""
     label = answers.get("method", first_method(scenario))
     alias, overrides = label.replace(".", "_"), dict[str, Any]()  # a dot would split a dotted key
-    alone = {"methods": {alias: scenario.methods[label]}, "sweep": {}, "published": []}
+    alone = {
+        "methods": {alias: scenario.methods[label]},
+        "sweep": {},
+        "published": [],
+        "limits": {},
+    }
     try:
         for name, _, section, key in _keys(scenario, label):
             value, choices = _current(section, key)

@@ -27,25 +27,32 @@ class Frame(NamedTuple):
 
 
 @solara.component
-def Page() -> None:
-    scenario = served[0]
-    model = solara.use_reactive(solara.use_memo(lambda: Session(scenario), []))
-    session = model.value
-    solara.use_effect(lambda: session.close, [session])
-    _, set_revivals = solara.use_state(0)
-    solara.Title(f"{scenario.name}: gridsim")
-    # A new key renews SolaraViz's inputs for another method, and its buttons after the end.
-    SolaraViz(
-        model,
-        model_params={"source": scenario, **offered(scenario, session.inputs)},
-        name=f"gridsim: {scenario.name}",
-    ).key(f"{session.inputs.get('method')} {session.revivals}")
-    Dashboard(session, lambda: set_revivals(lambda count: count + 1))
+def Layout(children: list[Any]) -> None:
+    """Replaces Solara's default frame, since `Page` brings its own."""
+    solara.Div(children=children)
 
 
 @solara.component
-def Dashboard(session: Session, on_trained: Callable[[], None]) -> None:
-    tab, agent = solara.use_reactive(0), solara.use_reactive(0)
+def Page() -> None:
+    scenario = served[0]
+    model = solara.use_reactive(solara.use_memo(lambda: Session(scenario), []))
+    session, tab = model.value, solara.use_reactive(0)
+    solara.use_effect(lambda: session.close, [session])
+    _, set_tasks_done = solara.use_state(0)
+    inputs = offered(scenario, session.inputs)
+    # A new key renews SolaraViz's inputs for another method, and its buttons after the end.
+    with solara.AppLayout(title=f"gridsim: {scenario.name}").key(
+        f"{inputs['method']['value']} {session.revivals}"
+    ), solara.Div():
+        SolaraViz(
+            model, model_params={"source": scenario, **inputs}, name=f"gridsim: {scenario.name}"
+        )
+        Dashboard(session, tab, lambda: set_tasks_done(lambda count: count + 1))
+
+
+@solara.component
+def Dashboard(session: Session, tab: Any, on_done: Callable[[], None]) -> None:
+    agent = solara.use_reactive(0)
     frame, set_frame = solara.use_state(Frame(), eq=lambda old, new: old is new)
 
     def paint(cancelled: threading.Event) -> None:
@@ -65,7 +72,7 @@ def Dashboard(session: Session, on_trained: Callable[[], None]) -> None:
         elif frame.snapshot and session.simulation:
             with _element("div", "gridsim-bar"):
                 _text("div", "gridsim-status", frame.snapshot.status)
-                Tasks(session, frame.progress, on_trained)
+                Tasks(session, frame.progress, on_done)
             Numbers(frame.snapshot)
             Figures(session, frame, tab, agent)
         else:
@@ -73,7 +80,7 @@ def Dashboard(session: Session, on_trained: Callable[[], None]) -> None:
 
 
 @solara.component
-def Tasks(session: Session, progress: float | None, on_trained: Callable[[], None]) -> None:
+def Tasks(session: Session, progress: float | None, on_done: Callable[[], None]) -> None:
     """Training and running to the end, both in the background."""
     episodes = session.simulation.training_episodes if session.simulation else 0
     typed, set_typed = solara.use_state(None)
@@ -82,7 +89,7 @@ def Tasks(session: Session, progress: float | None, on_trained: Callable[[], Non
     def start(task: Callable[[], None]) -> None:
         def run() -> None:
             task()
-            on_trained()
+            on_done()
 
         if session.progress is None:
             session.progress = 0.0

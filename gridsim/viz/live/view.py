@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from gridsim.scenario.base import Scenario
 from gridsim.simulation import Simulation
-from gridsim.viz.figures.learning import learning_curves
+from gridsim.viz.figures.learning import learning_curves, moving_average
 from gridsim.viz.style import HALF, Chart, message, method_looks
 from gridsim.viz.wording import column_titles, episode_name, objective_titles
 
 FULL = (2 * HALF[0], 0.85 * HALF[1])
+PRESS = "Press Step or ▶ to begin."
 
 
 class Panel(NamedTuple):
@@ -71,8 +72,7 @@ class View:
             text = f"No {episode} of training yet." if learns else "This method does not learn."
             return waiting(title, text, wide=True)
         curve = self.model.learning_curve()
-        objectives = objective_titles(self.kind, curve)
-        draw = partial(
-            learning_curves, {self.label: [curve]}, objectives, self.looks, episode, FULL
-        )
+        objectives = objective_titles(self.kind, curve.columns)
+        runs = {self.label: [moving_average(curve, list(objectives))]}
+        draw = partial(learning_curves, runs, objectives, self.looks, episode, FULL)
         return Panel(title, draw, len(curve), wide=True)

@@ -1,43 +1,95 @@
-"""Loads pandapower networks, by name or from a file."""
+"""Loads networks: pandapower's by name, SimBench's by code, and the user's from a file."""
 
-import json
+import inspect
+import random
+import re
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Any
 
-import pandapower as pp
 import pandapower.networks
 
 from gridsim.errors import Fault, InputError, suggest
 from gridsim.grid.elements import Network
+from gridsim.grid.extras import require_extra
+from gridsim.grid.inspection import check_tables
+from gridsim.grid.matpower import read_matpower
+from gridsim.grid.pandapower_json import read_pandapower_json
 from gridsim.scenario.base import Scenario
 
-_PLAIN_DATA = {("pandapower.auxiliary", "pandapowerNet"), ("pandas.core.frame", "DataFrame")}
+_READERS = {".json": read_pandapower_json, ".m": read_matpower, ".mat": read_matpower}
+
+# Saved options that change the physics. Those that only choose a numerical method are dropped.
+_PHYSICAL_OPTIONS = {
+    *("calculate_voltage_angles", "consider_line_temperature", "distributed_slack", "tdpf"),
+    *("enforce_p_lims", "enforce_q_lims", "neglect_open_switch_branches", "switch_rx_ratio"),
+    *("trafo_model", "trafo3w_losses", "voltage_depend_loads"),
+}
 
 
 def load_network(scenario: Scenario, source: str | Path) -> Network:
-    """The network at the scenario's `grid.network`."""
+    """A new copy of the network at the scenario's `grid.network`."""
     if isinstance(source, Path):
-        return _read_json(source)
-    known = [name for name in dir(pandapower.networks) if name.startswith("case")]
-    if source not in known:
-        message = f"unknown network '{source}'. {suggest(source, known)}"
+        if not source.is_file():
+            raise InputError(scenario.fault("grid.network", f"there is no file {source}."))
+        return read_network(source)
+    if re.match(r"\d-", source):
+        return _from_simbench(scenario, source)
+    known = named_networks()
+    if (name := source.removeprefix("create_")) not in known:
+        message = f"unknown network '{source}'. {suggest(name, known)}"
         raise InputError(scenario.fault("grid.network", message))
-    return getattr(pandapower.networks, source)()
-
-
-def _read_json(path: Path) -> Network:
-    def vet(item: dict[str, Any]) -> dict[str, Any]:
-        """pandapower imports any module, and reads any path, that a file names."""
-        if "_module" in item:
-            if (item["_module"], item.get("_class")) not in _PLAIN_DATA:
-                raise ValueError(f"it holds a {item['_module']} object, which is not plain data")
-            if isinstance(item.get("_object"), str):
-                json.loads(item["_object"], object_hook=vet)
-        return item
-
+    # Kerber's networks draw their cables from Python's global generator.
+    state = random.getstate()
+    random.seed(0)
     try:
-        text = path.read_text("utf-8-sig")
-        json.loads(text, object_hook=vet)
-        return pp.from_json_string(text, convert=True)
-    except ValueError as error:
-        raise InputError(Fault(f"cannot be read as a pandapower network: {error}", path)) from None
+        return known[name]()
+    finally:
+        random.setstate(state)
+
+
+def read_network(path: Path) -> Network:
+    """A pandapower JSON file or a MATPOWER case. Neither can run code or reach other files."""
+    if (reader := _READERS.get(path.suffix.lower())) is None:
+        message = (
+            "give a pandapower .json file or a MATPOWER .m or .mat case. "
+            "pandapower.to_json converts its other formats; a .glm or .dss goes in grid.script."
+        )
+        raise InputError(Fault(message, path))
+    try:
+        net = reader(path)
+        check_tables(net)
+        options = net.user_pf_options
+        net.user_pf_options = {key: options[key] for key in options if key in _PHYSICAL_OPTIONS}
+    except Exception as error:  # the converters meet a damaged file with every kind of error
+        reason = str(error) if isinstance(error, ValueError | OSError) else repr(error)
+        message = f"cannot be read as a network: {reason}"
+        raise InputError(Fault(message + "." * (message[-1] not in ".?"), path)) from None
+    return net
+
+
+@cache
+def named_networks() -> dict[str, Callable[[], Network]]:
+    """pandapower's networks that need no arguments, by name without any `create_`."""
+    return {
+        name.removeprefix("create_"): function
+        for name, function in inspect.getmembers(pandapower.networks, inspect.isfunction)
+        if function.__module__.startswith("pandapower.networks.")
+        and all(
+            parameter.default is not parameter.empty or parameter.kind is parameter.VAR_KEYWORD
+            for parameter in inspect.signature(function).parameters.values()
+        )
+    }
+
+
+def _from_simbench(scenario: Scenario, code: str) -> Network:
+    require_extra(scenario, "grid.network", module="simbench", extra="simbench")
+    import simbench
+
+    known = simbench.collect_all_simbench_codes()
+    if code not in known:
+        message = f"unknown SimBench code '{code}'. {suggest(code, known)}"
+        raise InputError(scenario.fault("grid.network", message))
+    net = simbench.get_simbench_net(code)
+    del net["profiles"]  # a year of them, which every copy of the network would carry
+    return net

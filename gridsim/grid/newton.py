@@ -7,6 +7,7 @@ from gridsim.grid.elements import Network, elements_beyond
 
 TOLERANCE_MVA = 1e-9
 MAX_ITERATIONS = 30
+_DEFAULT_TOLERANCE_PU = 1e-8
 
 # Elements whose admittance and power do not depend on the solution.
 FIXED_ELEMENTS = {
@@ -24,7 +25,15 @@ def run_power_flow(net: Network, **options: object) -> None:
     try:
         pp.runpp(net, numba=False, max_iteration=MAX_ITERATIONS, **options)
     except pp.LoadflowNotConverged:
-        raise NotConvergedError from None
+        if options or not _rounding_pu(net) > _DEFAULT_TOLERANCE_PU:
+            raise NotConvergedError from None
+        run_power_flow(net, tolerance_mva=_rounding_pu(net))
+
+
+def _rounding_pu(net: Network) -> float:
+    """The least mismatch that can be reached. pandapower applies `tolerance_mva` per unit."""
+    admittance = net._ppc["internal"]["Ybus"]
+    return 20 * np.finfo(float).eps * abs(admittance).max() if admittance.size else 0.0
 
 
 def options_in_force(net: Network) -> list[str]:
@@ -33,13 +42,11 @@ def options_in_force(net: Network) -> list[str]:
 
 
 class Rerun:
-    """Solves a solved network again, each time that its loads have changed."""
+    """Solves a solved network again, each time that its loads or generation have changed."""
 
     def __init__(self, net: Network) -> None:
         self.net = net
-        # pandapower applies `tolerance_mva` per unit, and rounding puts a floor under the mismatch.
-        rounding_pu = 20 * np.finfo(float).eps * abs(net._ppc["internal"]["Ybus"]).max()
-        self._tolerance_pu = max(TOLERANCE_MVA / net.sn_mva, rounding_pu)
+        self._tolerance_pu = max(TOLERANCE_MVA / net.sn_mva, _rounding_pu(net))
         varying = elements_beyond(net, {*FIXED_ELEMENTS, "gen", "xward"}) + options_in_force(net)
         self._keeps_matrices = not varying and net.dcline.empty
 
@@ -47,6 +54,6 @@ class Rerun:
         net = self.net
         if self._keeps_matrices and net.converged:
             net._options["tolerance_mva"], net.converged = self._tolerance_pu, False
-            run_power_flow(net, recycle={"bus_pq": True, "trafo": False, "gen": False})
+            run_power_flow(net, recycle={"bus_pq": True, "trafo": False, "gen": len(net.gen) > 0})
         else:
             run_power_flow(net, tolerance_mva=self._tolerance_pu)

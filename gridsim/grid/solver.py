@@ -11,6 +11,7 @@ import pandas as pd
 from gridsim.compiled import Floats
 from gridsim.errors import InputError, suggest
 from gridsim.grid.elements import Network
+from gridsim.grid.extras import missing_extra
 from gridsim.grid.feeder import Feeder
 from gridsim.grid.newton import NotConvergedError
 from gridsim.scenario.base import Scenario
@@ -84,4 +85,11 @@ def solver_class(scenario: Scenario, name: str) -> type[Solver]:
     if name not in known.names:
         message = f"unknown solver '{name}'. {suggest(name, sorted(known.names))}"
         raise InputError(scenario.fault("grid.solver", message))
-    return known[name].load()
+    entry = known[name]
+    try:
+        return entry.load()
+    except ModuleNotFoundError as error:
+        if entry.module.startswith("gridsim_adapters."):
+            raise missing_extra(scenario, "grid.solver", name.replace("_", "-")) from None
+        message = f"this solver needs the module {error.name}. Install it."
+        raise InputError(scenario.fault("grid.solver", message)) from None

@@ -1,0 +1,153 @@
+"""Unbalanced three-phase power flow, by LF Energy's power-grid-model."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from power_grid_model import CalculationMethod, ComponentType, PowerGridModel
+from power_grid_model.errors import IterationDiverge, PowerGridError, SparseMatrixError
+
+from gridsim.errors import InputError
+from gridsim.grid.feeder import Feeder
+from gridsim.grid.solver import NotConvergedError, Solver
+from gridsim.grid.supply import Transformer
+from gridsim.scenario.base import Scenario
+from gridsim_adapters.power_grid_model_input import convert
+
+TOLERANCE_PU = 1e-8
+AGREEMENT_PU = 5e-4  # with pandapower, whose transformers have a slightly different circuit
+
+# For each of pandapower's tables: the component, and each side's suffix in its results.
+_SIDES = {
+    "trafo": (ComponentType.transformer, {"hv": "_from", "lv": "_to"}),
+    "trafo3w": (ComponentType.three_winding_transformer, {"hv": "_1", "mv": "_2", "lv": "_3"}),
+    "ext_grid": (ComponentType.source, {"": ""}),
+}
+_PHASE_COLUMNS = ("transformer_kw", "loading_percent", "min_voltage_pu", "max_voltage_pu")
+_ROTATION = np.exp(2j * np.pi / 3 * np.arange(3))
+
+
+class PowerGridModelSolver(Solver):
+    """A single-phase home reports its own phase's voltage, and any other its lowest.
+
+    A transformer's loading is that of its most loaded phase.
+    """
+
+    three_phase = True
+
+    def __init__(self, feeder: Feeder) -> None:
+        super().__init__(feeder)
+        net, self._input = feeder.net, convert(feeder)
+        self.notices += self._input.notices
+        self._model = PowerGridModel(self._input.components, system_frequency=net.f_hz)
+        phases = feeder.home_phases[:, None]
+        self._connected = (phases < 0) | (phases == np.arange(3))
+        self._watts_per_kw = 1000 * self._connected / self._connected.sum(axis=1, keepdims=True)
+        self._home_nodes = net.bus.index.get_indexer(feeder.home_buses)
+        self._live = net.res_bus.vm_pu.notna().to_numpy()
+        self._outputs: Any = {ComponentType.node: ["u_pu", "u_angle", "p"]}
+        for component, suffixes in (_SIDES[t.table] for t in feeder.transformers):
+            self._outputs[component] = [q + suffix for suffix in suffixes.values() for q in "pi"]
+        if ComponentType.shunt in self._input.components:
+            self._outputs[ComponentType.shunt] = ["p"]
+        self._meters = [self._meter(transformer) for transformer in feeder.transformers]
+        self._by_phase: list[NDArray[np.float64]] = []
+        self._unbalance_percent: list[float] = []
+
+    @classmethod
+    def check(cls, scenario: Scenario, feeder: Feeder) -> None:
+        """The converted network must give pandapower's voltages, so that nothing is lost."""
+        try:
+            solver = cls(feeder)
+            voltage_pu = solver._calculate(symmetric=True)[ComponentType.node]["u_pu"]
+            solver.solve(0)
+        except NotConvergedError:
+            reason = "it finds no solution, even without the homes"
+        except (NotImplementedError, PowerGridError, RuntimeError, ValueError) as error:
+            reason = str(error).strip().splitlines()[0].rstrip(".!")
+        else:
+            gaps_pu = (feeder.net.res_bus.vm_pu - voltage_pu).abs()
+            if gaps_pu.max() <= AGREEMENT_PU:
+                return
+            reason = f"bus {gaps_pu.idxmax()} differs from pandapower by {gaps_pu.max():.4f} pu"
+        message = (
+            f"power-grid-model cannot represent this network: {reason}. Choose another solver."
+        )
+        raise InputError(scenario.fault("grid.solver", message))
+
+    def solve(self, time_s: float) -> None:
+        flow, balanced = self.flow, self._input.balanced
+        homes = {
+            "id": self._input.home_ids,
+            "p_specified": flow.load_kw[:, None] * self._watts_per_kw,
+            "q_specified": flow.load_kvar[:, None] * self._watts_per_kw,
+        }
+        self._model.update(update_data={ComponentType.asym_load: homes})
+        results = self._calculate(symmetric=balanced)
+        nodes = results[ComponentType.node]
+        voltage_pu = nodes["u_pu"].reshape(len(self._live), -1)  # one column if balanced
+        at_homes, live = voltage_pu[self._home_nodes], voltage_pu[self._live].T.copy()
+        flow.voltage_pu[:] = np.where(self._connected, at_homes, np.inf).min(axis=1)
+        shunts_w = results[ComponentType.shunt]["p"].sum() if ComponentType.shunt in results else 0
+        flow.loss_kw[0] = (nodes["p"].sum() - shunts_w) / 1000
+
+        by_phase = np.zeros((len(_PHASE_COLUMNS), 3))
+        total_kw, loading_percent, lowest_pu, highest_pu = by_phase
+        lowest_pu[:], highest_pu[:] = live.min(axis=1), live.max(axis=1)
+        flow.min_voltage_pu[0] = lowest_pu.min()
+        for index, (component, row, facing, kw_per_w, rated_a) in enumerate(self._meters):
+            measured = results[component]
+            percent = {end: 100 * measured[f"i{end}"][row] / rated_a[end] for end in rated_a}
+            power_kw = measured[f"p{facing}"][row] * kw_per_w
+            flow.transformer_kw[index] = power_kw.sum()
+            flow.loading_percent[index] = max(phases.max() for phases in percent.values())
+            total_kw += power_kw / 3 if balanced else power_kw
+            np.maximum(loading_percent, percent[facing], out=loading_percent)
+        self._by_phase.append(by_phase)
+        angles = nodes["u_angle"][self._home_nodes]
+        self._unbalance_percent.append(0.0 if balanced else _unbalance_percent(at_homes, angles))
+
+    def measure(self, steps: int) -> tuple[dict[str, float], dict[str, pd.DataFrame]]:
+        by_phase = np.array(self._by_phase[-steps:]).transpose(0, 2, 1)
+        table = pd.DataFrame(by_phase.reshape(3 * steps, -1), columns=_PHASE_COLUMNS)
+        table.insert(0, "step", np.repeat(np.arange(steps), 3))
+        table.insert(1, "phase", np.tile(list("abc"), steps))
+        lowest_pu = table.groupby("phase").min_voltage_pu.min()
+        metrics = {f"min_voltage_{phase}_pu": value for phase, value in lowest_pu.items()}
+        metrics["max_unbalance_percent"] = max(self._unbalance_percent[-steps:])
+        return metrics, {"phases": table}
+
+    def _calculate(self, symmetric: bool) -> Any:
+        """The iterative method keeps its factorisation; Newton's converges nearer to collapse."""
+        for method in (CalculationMethod.iterative_current, CalculationMethod.newton_raphson):
+            with suppress(IterationDiverge, SparseMatrixError):
+                return self._model.calculate_power_flow(
+                    symmetric=symmetric,
+                    error_tolerance=TOLERANCE_PU,
+                    max_iterations=50,
+                    calculation_method=method,
+                    output_component_types=self._outputs,
+                )
+        raise NotConvergedError
+
+    def _meter(self, transformer: Transformer) -> tuple[Any, int, str, float, dict[str, float]]:
+        """Its component and row, the end that faces the homes, its sign, and rated currents."""
+        table = self.feeder.net[transformer.table]
+        element, (component, suffixes) = table.loc[transformer.label], _SIDES[transformer.table]
+        rated_a = {}
+        for side, suffix in suffixes.items():
+            kv = element[f"vn_{side}_kv"] if side else self.feeder.net.bus.vn_kv[element.bus]
+            kva = transformer.rating_kva * element.get("df", 1.0)
+            if transformer.table == "trafo3w":
+                kva = 1000 * element[f"sn_{side}_mva"]
+            rated_a[suffix] = kva / kv / np.sqrt(3)
+        row, kw_per_w = table.index.get_loc(transformer.label), -1e-3 if transformer.side else 1e-3
+        return component, row, suffixes[transformer.side], kw_per_w, rated_a
+
+
+def _unbalance_percent(voltage_pu: NDArray[np.float64], angles: NDArray[np.float64]) -> float:
+    """The worst ratio of negative- to positive-sequence voltage."""
+    phasors = voltage_pu * np.exp(1j * angles)
+    return 100 * np.abs((phasors @ _ROTATION.conj()) / (phasors @ _ROTATION)).max()

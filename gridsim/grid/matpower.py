@@ -1,0 +1,78 @@
+"""Reads MATPOWER cases. Buses keep MATPOWER's numbers."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandapower.converter.pypower import from_ppc
+from pandapower.pypower.idx_brch import (
+    BR_B,
+    BR_R,
+    BR_STATUS,
+    BR_X,
+    F_BUS,
+    SHIFT,
+    T_BUS,
+    TAP,
+)
+from pandapower.pypower.idx_bus import BASE_KV, BS, BUS_I
+from pandapower.pypower.idx_gen import GEN_BUS, GEN_STATUS
+from scipy.io import loadmat
+
+from gridsim.grid.elements import Network
+from gridsim.grid.matlab import evaluate_case
+
+_LEAST_COLUMNS = {"bus": 13, "gen": 10, "branch": 11}
+_DCLINE_STATUS = 2
+
+
+def read_matpower(path: Path) -> Network:
+    if path.suffix.lower() == ".mat":
+        saved = loadmat(path, simplify_cells=True)
+        case = next((s for s in saved.values() if isinstance(s, dict) and "bus" in s), saved)
+    else:
+        case = evaluate_case(path.read_text("utf-8-sig", errors="replace"))
+    if missing := [field for field in ("baseMVA", *_LEAST_COLUMNS) if field not in case]:
+        raise ValueError(f"it sets no mpc.{missing[0]}. Give a case in MATPOWER's version 2 format")
+    if np.size(case.get("dcline", [])) and np.atleast_2d(case["dcline"])[:, _DCLINE_STATUS].any():
+        raise ValueError("it has DC lines, which gridsim cannot convert. Remove mpc.dcline")
+    bus, gen, branch = (_matrix(case, field) for field in _LEAST_COLUMNS)
+    base_mva = np.asarray(case["baseMVA"], float).item()
+    buses = pd.Index(bus[:, BUS_I])
+    if buses.has_duplicates:
+        raise ValueError(f"bus {buses[buses.duplicated()][0]:.0f} is listed twice")
+    if unknown := {*branch[:, [F_BUS, T_BUS]].ravel(), *gen[:, GEN_BUS]}.difference(buses):
+        raise ValueError(f"a branch or generator is at bus {min(unknown):.0f}, which mpc.bus lacks")
+    bus[bus[:, BASE_KV] == 0, BASE_KV] = 1.0  # a case wholly in per unit
+    _prepare_transformers(bus, branch, buses, base_mva)
+    running = gen[gen[:, GEN_STATUS] > 0]
+    return from_ppc({"baseMVA": base_mva, "bus": bus, "gen": running, "branch": branch})
+
+
+def _matrix(case: dict[str, Any], field: str) -> Any:
+    matrix = np.array(case[field], float, ndmin=2)
+    if matrix.shape[1] < _LEAST_COLUMNS[field]:
+        raise ValueError(f"mpc.{field} needs at least {_LEAST_COLUMNS[field]} columns")
+    return matrix
+
+
+def _prepare_transformers(bus: Any, branch: Any, buses: pd.Index, base_mva: float) -> None:
+    """Rewrite transformers in the one form that pandapower converts exactly.
+
+    That is, with the tap on the high-voltage side and with no charging susceptance.
+    """
+    start, end = (buses.get_indexer(branch[:, column]) for column in (F_BUS, T_BUS))
+    start_kv, end_kv = bus[start, BASE_KV], bus[end, BASE_KV]
+    branch[branch[:, TAP] == 0, TAP] = 1
+    # pandapower takes a ratio of exactly 1 for a plain impedance.
+    branch[(start_kv != end_kv) & (branch[:, TAP] == 1), TAP] += 1e-12
+    tap = branch[:, TAP].copy()
+    transformer = (tap != 1) | (branch[:, SHIFT] != 0)
+    half_mvar = transformer * branch[:, BR_STATUS] * branch[:, BR_B] * base_mva / 2
+    np.add.at(bus[:, BS], start, half_mvar / tap**2)
+    np.add.at(bus[:, BS], end, half_mvar)
+    branch[transformer, BR_B] = 0
+    for row in np.flatnonzero(start_kv < end_kv):
+        branch[row, [F_BUS, T_BUS]] = branch[row, [T_BUS, F_BUS]]
+        branch[row, [BR_R, BR_X, TAP, SHIFT]] *= [tap[row] ** 2, tap[row] ** 2, tap[row] ** -2, -1]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gridsim.errors import Fault, InputError, gather, some
 from gridsim.scenario import columns as roles
-from gridsim.scenario.header import words
+from gridsim.scenario.header import as_name, words
 from gridsim.scenario.limits import DATA_FILE_BYTES, require_file
 from gridsim.scenario.recording import DECIMAL_FIX, open_sheet
 from gridsim.scenario.sheet import Sheet
@@ -93,8 +93,7 @@ def read_charges(sheet: Sheet, log: LogFile) -> pd.DataFrame:
     charges = _local_times(sheet, log, plug_in, plug_out).assign(energy_kwh=energy_kwh)
     station = [sheet.find(log.station, "station")] if log.station else None
     if station := station or _candidates(sheet, "station", list(sheet.cells)):
-        names = sheet.cells[station[0]].dropna().astype(str).str.strip().str.removesuffix(".0")
-        charges["station"] = names
+        charges["station"] = sheet.cells[station[0]].map(as_name)
     problems = {
         "no readable plug-in time": charges.plug_in.isna(),
         "no readable plug-out time": charges.plug_out.isna(),
@@ -139,7 +138,7 @@ def _only(sheet: Sheet, key: str, found: list[str]) -> str:
 def _time_columns(sheet: Sheet, given: list[str] | None, key: str) -> list[str]:
     if given:
         return [sheet.find(name, key) for name in given]
-    dates = roles.date_columns(sheet) or [c for c in sheet.cells if c in ("plug_in", "plug_out")]
+    dates = roles.date_columns(sheet)
     clocks = _candidates(sheet, key, [c for c in sheet.cells if roles.holds(sheet, c, is_clock)])
     found = _candidates(sheet, key, dates) or (dates if clocks else [])
     return [_only(sheet, key, found), *clocks[:1]]

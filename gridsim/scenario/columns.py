@@ -17,6 +17,7 @@ from gridsim.scenario.units import is_energy, load_unit, rate_unit
 START = {"start", "begin", "beginning", "from", "von", "beginn", "van", "début"}
 END = {"end", "ending", "to", "until", "bis", "ende", "tot", "fin"}
 _TIME = {"time", "timestamp", "date", "datetime", "day", "datum", "zeit", "ts", "epoch", "unix"}
+_TIME |= {*START, *END, "plug", "arrival", "departure"}
 _IDENTIFIER = re.compile(
     r"(^|[\W_]|lcl|data|meter)id$|(?-i:[a-z]I[Dd]$)|serial|mp[ra]n|\b(ean|nmi|account|customer)\b"
     r"|(number|\bno\.?|\bnr\.?)$|^(home|house|household|meter|site|building|index)$",
@@ -34,7 +35,7 @@ _EXPORT = re.compile(
 
 def holds(sheet: Sheet, column: str, test: Callable[[object], bool]) -> bool:
     """Whether at least half of a column's cells pass the test."""
-    if sheet.cells[column].dtype.kind in "iuf" and test is not is_date:
+    if sheet.cells[column].dtype.kind in "iuf" and test in (is_number, is_clock):
         return test is is_number and sheet.cells[column].notna().any()
     cells = sheet.sample(column)
     return bool(cells) and 2 * sum(map(test, cells)) >= len(cells)

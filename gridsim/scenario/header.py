@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from math import isnan
 from typing import Any
+from unicodedata import normalize
 
 from gridsim.scenario.numerals import is_blank, is_number
 from gridsim.scenario.times import is_clock, is_date
@@ -54,6 +56,13 @@ def find_header(rows: Rows) -> tuple[list[str], int]:
         names = [f"{n} ({u})".strip() if u else n for n, u in zip(names, units, strict=True)]
         start = above + 1
     return names, start
+
+
+def as_name(cell: object) -> str | None:
+    """A cell as the name of a unit, home or station. A spreadsheet's 7.0 is 7."""
+    if isinstance(cell, float):
+        return None if isnan(cell) else f"{cell:.15g}"
+    return None if cell is None else " ".join(normalize("NFC", str(cell)).split()) or None
 
 
 def plain(name: object) -> str:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gridsim.errors import some, suggest
 from gridsim.scenario import columns as roles
-from gridsim.scenario.header import plain, words
+from gridsim.scenario.header import as_name, plain, words
 from gridsim.scenario.numerals import is_number
 from gridsim.scenario.sheet import Sheet
 from gridsim.scenario.sources import TraceFile
@@ -115,7 +115,7 @@ class Layout:
         if self.home_column:
             self.homes, names = pd.factorize(sheet.cells[self.home_column])
             sheet.refuse_cells(self.home_column, self.homes < 0, "Name the row's home.")
-            self.home_names = [str(name).strip().removesuffix(".0") for name in names]
+            self.home_names = [str(as_name(name)) for name in names]
             sheet.notices.append(f"A long table: {self.home_column} names {len(names):,} series.")
 
     def _place(

@@ -16,7 +16,14 @@ from numpy.typing import NDArray
 from gridsim.errors import Fault, InputError, some, suggest
 from gridsim.scenario.header import find_header, plain
 from gridsim.scenario.limits import DATA_FILE_BYTES, require_file, require_memory
-from gridsim.scenario.numerals import BLANKS, decimal_mark, is_ambiguous, is_blank, to_number
+from gridsim.scenario.numerals import (
+    BLANKS,
+    decimal_mark,
+    is_ambiguous,
+    is_blank,
+    is_number,
+    to_number,
+)
 from gridsim.scenario.text import open_text
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -125,16 +132,9 @@ def read_sheet(
 
 
 def _read_delimited(path: Path, encoding: str | None, decimal: str | None, as_text: bool) -> Sheet:
-    from clevercsv import Detector
-
     with open_text(path, encoding) as text:
         head = list(islice(text, _HEAD_ROWS))
-        # Cutting long lines after a closed quote keeps detection quick on wide files.
-        lines = [line if len(line) < 400 else _first_fields(line) for line in head]
-        dialect = Detector().detect("".join(lines), delimiters=[",", ";", "\t", "|"])
-        if dialect is None:
-            raise ValueError("its columns are not separated by commas, semicolons or tabs")
-        delimiter = dialect.delimiter or "\t"
+        delimiter = _delimiter(head)
         reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
         rows, ends = [], [0]
         for row in reader:
@@ -174,36 +174,49 @@ def _read_delimited(path: Path, encoding: str | None, decimal: str | None, as_te
     return _named(path, cells, names, skipped + 1, decimal)
 
 
-def _first_fields(line: str) -> str:
-    start = line[:400]
-    return (start[: start.rindex('"')] if start.count('"') % 2 else start) + "\n"
+def _delimiter(lines: list[str]) -> str:
+    from clevercsv import Detector, Error
+
+    # The start of each line, with its quotes closed, is enough, and keeps wide files quick.
+    starts = [line[:400].rstrip("\n") for line in lines]
+    sample = "\n".join(start + '"' * (start.count('"') % 2) for start in starts)
+    try:
+        dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
+    except Error as error:
+        raise ValueError(error) from None
+    if dialect is None:
+        raise ValueError("its columns are not separated by commas, semicolons or tabs")
+    return dialect.delimiter or "\t"
 
 
 def _read_workbook(path: Path, sheet: str | None, role: str | None) -> Sheet:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError
 
     try:
-        with CalamineWorkbook.from_path(str(path)) as book:
-            titles = book.sheet_names
-            chosen = [title for title in titles if plain(title) == plain(sheet or role or "")]
-            if sheet and not chosen:
-                message = f"`sheet`: no sheet is called '{sheet}'. {suggest(sheet, titles)}"
-                raise InputError(Fault(message, path))
-            chosen = chosen or [t for t in titles if book.get_sheet_by_name(t).height] or titles[:1]
-            if len(chosen) > 1:
-                fix = f"Name the one to read '{role}'." if role else "Set `sheet` to one of them."
-                raise InputError(Fault(f"has several sheets: {some(chosen)}. {fix}", path))
-            rows = book.get_sheet_by_name(chosen[0]).to_python(skip_empty_area=False)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            options: dict[str, Any] = {"dtype": object, "keep_default_na": False, "na_values": [""]}
+            book = pd.read_excel(path, None, header=None, engine="calamine", **options)
     except CalamineError as error:
         raise ValueError(error) from None
-    whole = [[_as_typed(cell) for cell in row] for row in rows[:_HEAD_ROWS]]
-    names, start = find_header(whole)
-    cells = pd.DataFrame(rows[start:], columns=range(len(names)), dtype=object)
-    return _named(path, cells.where(cells != "").infer_objects(), names, start + 1, None)
+    heads = {title: cells[:_HEAD_ROWS].map(_as_written) for title, cells in book.items()}
+    chosen = [title for title in book if plain(title) == plain(sheet or role or "")]
+    if sheet and not chosen:
+        message = f"`sheet`: no sheet is called '{sheet}'. {suggest(sheet, book)}"
+        raise InputError(Fault(message, path))
+    tables = [title for title in book if heads[title].map(is_number).to_numpy().sum() > 2]
+    chosen = chosen or tables or [max(book, key=lambda title: book[title].size)]
+    if len(chosen) > 1:
+        fix = f"Name the one to read '{role}'." if role else "Set `sheet` to one of them."
+        raise InputError(Fault(f"has several sheets of numbers: {some(chosen)}. {fix}", path))
+    names, start = find_header(heads[chosen[0]].to_numpy().tolist())
+    result = _named(path, book[chosen[0]][start:].infer_objects(), names, start + 1, None)
+    if sheet is None and len(book) > 1:
+        result.notices.append(f"The sheet '{chosen[0]}' is read.")
+    return result
 
 
-def _as_typed(cell: object) -> object:
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+def _as_written(cell: Any) -> str:
+    return "" if pd.isna(cell) else str(cell)
 
 
 def _read_parquet(path: Path) -> Sheet:

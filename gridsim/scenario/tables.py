@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gridsim.errors import Fault, InputError, suggest
 from gridsim.scenario.columns import holds
-from gridsim.scenario.header import plain
+from gridsim.scenario.header import as_name, plain
 from gridsim.scenario.numerals import is_number
 from gridsim.scenario.sheet import MOST_FAULTS, Sheet, describe, read_sheet
 from gridsim.scenario.units import load_unit
@@ -77,7 +77,7 @@ def check_table(
     sheet.settle_decimal([columns[name] for name in columns if name not in text], _DECIMAL_FIX)
     table = pd.DataFrame(index=sheet.cells.index)
     for name, header in columns.items():
-        table[name] = sheet.cells[header].map(_label) if name in text else sheet.numbers(header)[0]
+        table[name] = sheet.cells[header].map(as_name) if name in text else sheet.numbers(header)[0]
         fix = "Give a name." if name in text else "Give a number."
         problems += _bad_cells(name, sheet.cells[header][table[name].isna()], fix)
     return table, problems
@@ -130,12 +130,6 @@ def _known_as(header: str, known: Sequence[str]) -> str | None:
     if load_unit(header.replace("/h", "")) == "MW":
         forms.append(f"{bare} mw")
     return next((name for form in forms for name in known if plain(name) == plain(form)), None)
-
-
-def _label(cell: Any) -> str | None:
-    if isinstance(cell, float):
-        return None if np.isnan(cell) else f"{cell:.15g}"
-    return None if cell is None else str(cell).strip() or None
 
 
 def _is_numbering(values: NDArray[np.float64]) -> bool:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gridsim.charging.agents import Charger
+    from gridsim.charging.policies import Policy
     from gridsim.dispatch.agents import Generator
     from gridsim.errors import GridsimError, InputError, RunError
     from gridsim.experiments.results import Results
     from gridsim.experiments.runner import run
-    from gridsim.registry import register
+    from gridsim.registry import register, register_reward
     from gridsim.scenario.loading import load
 
 __all__ = [
@@ -17,10 +18,12 @@ __all__ = [
     "Generator",
     "GridsimError",
     "InputError",
+    "Policy",
     "Results",
     "RunError",
     "load",
     "register",
+    "register_reward",
     "run",
 ]
 
@@ -30,10 +33,12 @@ _HOMES = {
     "Generator": "dispatch.agents",
     "GridsimError": "errors",
     "InputError": "errors",
+    "Policy": "charging.policies",
     "Results": "experiments.results",
     "RunError": "errors",
     "load": "scenario.loading",
     "register": "registry",
+    "register_reward": "registry",
     "run": "experiments.runner",
 }
 

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from gridsim.dispatch.physics import UNIT, System
 from gridsim.errors import InputError, gather, some, suggest
 from gridsim.scenario.columns import date_columns, holds
+from gridsim.scenario.header import plain
 from gridsim.scenario.numerals import is_number
+from gridsim.scenario.recording import open_sheet
 from gridsim.scenario.sheet import Sheet
 from gridsim.scenario.sources import TraceFile
 from gridsim.scenario.tables import check_table, open_table, read_matrix, table_fault
@@ -34,6 +36,7 @@ GROUPS = {
     ("initial_mw",): np.nan,
 }
 OPTIONAL = {name: absent for group, absent in GROUPS.items() for name in group}
+_HOUR_HEADERS = {"hour", "hours", "hr", "h", "t", "time", "timeh", "period", "step"}
 # Real systems lose a few percent. A matrix in per unit on 100 MVA gives 100 times that.
 _MOST_LOSS_SHARE = 0.3
 
@@ -62,19 +65,24 @@ def read_system(scenario: "DispatchScenario") -> tuple[list[str], System]:
     return names, System(units, slack, b_matrix, np.array(grid.b0 or [0.0] * len(units)), grid.b00)
 
 
-def read_demand_mw(scenario: "DispatchScenario") -> NDArray[np.float64]:
-    """Demand in each hour, from a list, a table of hours or a dated trace."""
-    source: Any = scenario.demand
-    if isinstance(source, TraceFile):
-        if source != TraceFile(file=source.file) or date_columns(open_table("demand", source.file)):
-            return _dated_demand_mw(scenario, source)
-        source = source.file
-    rows = source if isinstance(source, Path) else [{"demand_mw": mw} for mw in source]
-    sheet = open_table("demand", rows)
-    if date_columns(sheet):
-        return _dated_demand_mw(scenario, TraceFile(file=source))
+def read_demand_mw(
+    scenario: "DispatchScenario",
+    key: str = "demand",
+    source: TraceFile | Path | list[float] | None = None,
+) -> NDArray[np.float64]:
+    """Demand in each hour, from a list, a table of hours or a dated trace at the scenario's key."""
+    source = scenario.demand if source is None else source
+    if isinstance(source, list):
+        sheet = open_table(key, [{"demand_mw": mw} for mw in source])
+    else:
+        trace = source if isinstance(source, TraceFile) else TraceFile(file=source)
+        source, sheet = trace.file, open_sheet(trace, role=key.rpartition(".")[2])
+        if trace.time or date_columns(sheet):
+            return _dated_demand_mw(scenario, key, trace)
+        if trace.columns or trace.unit:
+            _keep_demand_column(sheet, trace)
     demand_mw, problems = check_demand(sheet)
-    _refuse(scenario, "demand", source, problems)
+    _refuse(scenario, key, source, problems)
     return demand_mw
 
 
@@ -91,7 +99,7 @@ def check_demand(sheet: Sheet) -> tuple[NDArray[np.float64], list[Problem]]:
     mw_per_unit = 1.0
     if len(headers) == 1:
         mw_per_unit = kilo(load_unit(headers[0]) or "MW") / 1000
-        hours = hours or [c for c in sheet.cells if c.lower() in ("h", "t", "time", "period")]
+        hours = hours or [c for c in sheet.cells if plain(c) in _HOUR_HEADERS]
         sheet.cells = sheet.cells.rename(columns={headers[0]: "demand_mw"})
     if len(hours) == 1 and "hour" not in map(str.lower, sheet.cells.drop(columns=hours)):
         if not holds(sheet, hours[0], is_number):
@@ -133,11 +141,27 @@ def _read_b_matrix(scenario: "DispatchScenario") -> NDArray[np.float64] | None:
     return None if source is None else read_matrix(scenario, "grid.b_matrix", source)
 
 
-def _dated_demand_mw(scenario: "DispatchScenario", trace: TraceFile) -> NDArray[np.float64]:
+def _keep_demand_column(sheet: Sheet, trace: TraceFile) -> None:
+    """Apply `columns` and `unit` to a table of hours."""
+    hours = [column for column in sheet.cells if plain(column) in _HOUR_HEADERS]
+    numeric = [c for c in sheet.cells if c not in hours and holds(sheet, c, is_number)]
+    chosen = [sheet.find(name, "columns") for name in trace.columns or []] or numeric
+    if len(chosen) != 1:
+        raise sheet.error(f"give one column of demand in `columns`, out of {some(sheet.cells)}.")
+    units = {load_unit(chosen[0]), load_unit(trace.unit)} - {None}
+    if len(units) != 1:
+        raise sheet.error(f"{chosen[0]} needs one unit, such as MW. Correct `unit` or the header.")
+    sheet.cells = sheet.cells[hours + chosen].rename(columns={chosen[0]: f"demand {units.pop()}"})
+    sheet.unnamed.clear()
+
+
+def _dated_demand_mw(
+    scenario: "DispatchScenario", key: str, trace: TraceFile
+) -> NDArray[np.float64]:
     load_kw = read_load_kw(trace, 60)
     if load_kw.shape[1] > 1 and not trace.columns:
         message = f"has several loads: {some(load_kw)}. List those to add up in `columns`."
-        _refuse(scenario, "demand", trace.file, [(message, None)])
+        _refuse(scenario, key, trace.file, [(message, None)])
     return load_kw.sum(axis=1).to_numpy(float) / 1000
 
 

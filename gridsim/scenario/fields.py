@@ -78,7 +78,8 @@ def list_or_file(value: object) -> str:
 
 
 def _name_or_file(value: object) -> str:
-    return "<name>" if isinstance(value, str) and not Path(value).suffix else "<file>"
+    is_name = isinstance(value, str) and not re.search(r"\.[a-zA-Z0-9]+$|[/\\]", value)
+    return "<name>" if is_name else "<file>"
 
 
 Row = TypeVar("Row")

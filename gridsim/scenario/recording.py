@@ -32,10 +32,9 @@ class Recording:
     notices: list[str]
 
 
-def open_sheet(source: DatedFile) -> Sheet:
-    return read_sheet(
-        source.file, sheet=source.sheet, encoding=source.encoding, decimal=source.decimal
-    )
+def open_sheet(source: DatedFile, role: str | None = None) -> Sheet:
+    options = source.model_dump(include={"sheet", "encoding", "decimal"})
+    return read_sheet(source.file, role=role, **options)
 
 
 def read_recording(sheet: Sheet, trace: TraceFile, load: bool) -> Recording:

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,8 @@ TOTAL = re.compile(r"(grand )?(totals?|totaal|sum|summe|gesamt|average|mean)\b[^
 
 _HEAD_ROWS = 100  # the header is looked for in these
 _HEAD_COLUMNS = 12  # enough to show the decimal mark
+_BYTES_PER_CHARACTER, _BYTES_PER_CELL = 6, 32  # while a file is read
+_SIZE_FIX = "Keep only the homes and dates that you need."
 
 
 @dataclass
@@ -116,7 +119,7 @@ def read_sheet(
 ) -> Sheet:
     """Read a table. `as_text` keeps text as written. A workbook's `role` may name its sheet."""
     try:
-        require_file(path, DATA_FILE_BYTES, "Keep only the homes and dates that you need.")
+        require_file(path, DATA_FILE_BYTES, _SIZE_FIX)
         if path.suffix.lower() == ".parquet":
             result = _read_parquet(path)
         elif path.suffix.lower() in WORKBOOKS:
@@ -132,6 +135,7 @@ def read_sheet(
 
 
 def _read_delimited(path: Path, encoding: str | None, decimal: str | None, as_text: bool) -> Sheet:
+    _require_room(path, _BYTES_PER_CHARACTER * path.stat().st_size)
     with open_text(path, encoding) as text:
         head = list(islice(text, _HEAD_ROWS))
         delimiter = _delimiter(head)
@@ -224,12 +228,7 @@ def _read_parquet(path: Path) -> Sheet:
 
     try:
         size = parquet.read_metadata(path)
-        require_memory(
-            32 * size.num_rows * size.num_columns,
-            lambda message: Fault(message, path),
-            f"{size.num_rows:,} rows of {size.num_columns:,} columns",
-            "Keep only the homes and dates that you need.",
-        )
+        _require_room(path, _BYTES_PER_CELL * size.num_rows * size.num_columns)
         cells = pd.read_parquet(path)
     except ArrowException as error:
         raise ValueError(error) from None
@@ -238,6 +237,10 @@ def _read_parquet(path: Path) -> Sheet:
     for column in cells.select_dtypes(["category", "string"]):
         cells[column] = cells[column].astype(object).where(cells[column].notna(), np.nan)
     return _named(path, cells, [str(name).strip() for name in cells], 1, None)
+
+
+def _require_room(path: Path, size_bytes: int) -> None:
+    require_memory(size_bytes, partial(Fault, file=path), "reading it", _SIZE_FIX)
 
 
 def _named(

@@ -20,7 +20,7 @@ from gridsim.scenario.units import load_unit
 if TYPE_CHECKING:
     from gridsim.scenario.base import Scenario
 
-_DECIMAL_FIX = "Leave out thousands marks, or write one number with a fourth decimal."
+_DECIMAL_FIX = "Save it without thousands marks or, if that is a decimal mark, add a 0 to it."
 
 
 def read_table(

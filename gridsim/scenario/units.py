@@ -9,10 +9,10 @@ LoadUnit = Literal["W", "kW", "MW", "Wh", "kWh", "MWh"]
 
 _KILO = {"W": 1e-3, "kW": 1.0, "MW": 1e3, "GW": 1e6}
 _NAMES = {name.lower(): name for power in _KILO for name in (power, f"{power}h")}
-_NAMES |= {"watt": "W", "watts": "W", "kwh/h": "kW"}
 _LOAD_UNIT = re.compile(
-    r"(?P<per>(?:/|per)[ _]?)?(?P<unit>(?<![a-z])(?:kwh/h|[kmg]?wh?|watts?)(?![a-z])"
-    r"|(?-i:[kKM]Wh?(?![a-z])))",
+    r"(?P<per>(?:/|per)[ _]?)?"
+    r"(?:(?<![a-z])(?:(?P<prefix>kilo|mega|giga|[kmg])[ _]?(?=w))?w(?:atts?)?|(?-i:(?P<tail>[kM])W))"
+    r"(?P<hours>[-_ *·.]?(?:hours?|hrs?|h))?(?P<hourly>/h)?(?:(?![a-z])|(?-i:(?<=Wh)(?=[A-Z])))",
     re.IGNORECASE,
 )
 _RATE = re.compile(r"([^\s(\[_]+)[ _]?(?:/|(?<![a-z])per(?![a-z]))[ _]?([km]wh)(?![a-z])", re.I)
@@ -21,7 +21,10 @@ _RATE = re.compile(r"([^\s(\[_]+)[ _]?(?:/|(?<![a-z])per(?![a-z]))[ _]?([km]wh)(
 def load_unit(text: object) -> str | None:
     """The unit of power or energy in a text such as `house_1_kw` or `Usage (kWh)`."""
     matches = list(_LOAD_UNIT.finditer(str(text)))
-    return _NAMES[matches[-1]["unit"].lower()] if matches and not matches[-1]["per"] else None
+    if not matches or (match := matches[-1])["per"]:
+        return None
+    prefix = (match["prefix"] or match["tail"] or "")[:1].lower()
+    return _NAMES[f"{prefix}w{'h' if match['hours'] and not match['hourly'] else ''}"]
 
 
 def rate_unit(text: object) -> str | None:

@@ -7,7 +7,15 @@ from typing import Annotated
 
 import typer
 
-from gridsim.cli.app import app, parse_overrides
+from gridsim.cli.app import (
+    Overrides,
+    Plugins,
+    ScenarioPath,
+    Trust,
+    app,
+    load_scenario,
+    parse_overrides,
+)
 from gridsim.errors import some
 
 
@@ -19,8 +27,19 @@ def init(
     """Copy a shipped scenario and its data, to edit."""
     from gridsim.scenario.shipped import copy_scenario
 
-    path = copy_scenario(name, folder or Path(name))
+    path = copy_scenario(name, folder or Path(Path(name).stem))
     print(f"Wrote {path}. Run it with: gridsim {shlex.quote(str(path))}")
+
+
+@app.command()
+def check(
+    path: ScenarioPath, overrides: Overrides = None, plugins: Plugins = None, trust: Trust = False
+) -> None:
+    """Report every problem in a scenario and its data, without running it."""
+    from gridsim.cli.checking import checked_study, describe
+
+    study = checked_study(lambda: load_scenario(path, overrides, plugins, trust))
+    print(*describe(study), f"{path}: no problems found.", sep="\n")
 
 
 @app.command()
@@ -44,3 +63,13 @@ def inspect(
         print(f"{name:<15}{some(value) or 'none' if isinstance(value, list) else value}")
     for notice in notices:
         print(f"Note: {notice}")
+
+
+@app.command()
+def schema(plugins: Plugins = None) -> None:
+    """Print the JSON Schema of scenarios, for an editor."""
+    from gridsim.plugins import load_plugins
+    from gridsim.scenario.json_schema import scenario_schema
+
+    load_plugins(plugins or ())
+    print(json.dumps(scenario_schema(plugins=True), indent=1))

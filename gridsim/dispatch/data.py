@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -118,11 +118,6 @@ def check_demand(sheet: Sheet) -> tuple[NDArray[np.float64], list[Problem]]:
     negative = table.demand_mw[table.demand_mw < 0].iloc[:5]
     problems += [(f"demand is {mw:g}. Give zero or more.", row) for row, mw in negative.items()]
     return table.demand_mw.to_numpy(float) * mw_per_unit, problems
-
-
-def cost_per_mwh(table: Any, power_mw: Any) -> Any:
-    """Each unit's mean cost at this output, without its valve-point ripple."""
-    return table["a"] / power_mw + table["b"] + table["c"] * power_mw
 
 
 def _refuse(scenario: "DispatchScenario", key: str, source: object, found: list[Problem]) -> None:

@@ -29,9 +29,9 @@ def inspect_file(path: Path, keys: Mapping[str, Any] | None = None) -> Facts:
     keys = dict(keys or {})
     if path.suffix.lower() in (".yaml", ".yml"):
         raise InputError(Fault("is a scenario, not a data file. Use `gridsim check`.", path))
+    if _is_network(path):
+        return _network(path)
     if path.suffix.lower() == ".json":
-        if _is_network(path):
-            return _network(path)
         log = _source(LogFile, path, keys)
         return _log(open_log(log), log)
     shared = {key: value for key, value in keys.items() if key in DatedFile.model_fields}
@@ -130,14 +130,18 @@ def _undated(sheet: Sheet) -> Facts:
 
 
 def _is_network(path: Path) -> bool:
-    if not path.is_file():
-        return False
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return path.suffix.lower() in (".m", ".mat")
     with path.open("rb") as file:
-        return b"pandapower" in file.read(1000)
+        start = file.read(2000)
+    return b"pandapower" in start or b'"bus"' in start
 
 
 def _network(path: Path) -> Facts:
-    raise InputError(Fault("is a network. Name it in a scenario, and use `gridsim check`.", path))
+    from gridsim.grid.inspection import summarise
+    from gridsim.grid.networks import read_network
+
+    return {"kind": "network", **summarise(read_network(path)), "notices": []}
 
 
 def _whole(number: float) -> float:

@@ -10,10 +10,12 @@ LoadUnit = Literal["W", "kW", "MW", "Wh", "kWh", "MWh"]
 _KILO = {"W": 1e-3, "kW": 1.0, "MW": 1e3, "GW": 1e6}
 _NAMES = {name.lower(): name for power in _KILO for name in (power, f"{power}h")}
 _LOAD_UNIT = re.compile(
-    r"(?P<per>(?:/|per)[ _]?)?"
-    r"(?:(?<![a-z])(?:(?P<prefix>kilo|mega|giga|[kmg])[ _]?(?=w))?w(?:atts?)?|(?-i:(?P<tail>[kM])W))"
-    r"(?P<hours>[-_ *·.]?(?:hours?|hrs?|h))?(?P<hourly>/h)?(?:(?![a-z])|(?-i:(?<=Wh)(?=[A-Z])))",
-    re.IGNORECASE,
+    r"""(?P<per>(?:/|per)[ _]?)?
+    (?: (?<![a-z]) (?:(?P<prefix>kilo|mega|giga|[kmg])[ _]?)? w(?:atts?)?  # kW, k W, kilowatts
+      | (?-i:(?P<tail>[kKM])W) )                                           # powerKW
+    (?P<hours> h | [-_ *·.]?(?:hours?|hrs?) | [- *·.]h(?!\d) )? (?P<hourly>/h)?
+    (?: (?![a-z]) | (?-i:(?<=Wh)(?=[A-Z])) )                               # kWhDelivered""",
+    re.IGNORECASE | re.VERBOSE,
 )
 _RATE = re.compile(r"([^\s(\[_]+)[ _]?(?:/|(?<![a-z])per(?![a-z]))[ _]?([km]wh)(?![a-z])", re.I)
 
@@ -21,6 +23,7 @@ _RATE = re.compile(r"([^\s(\[_]+)[ _]?(?:/|(?<![a-z])per(?![a-z]))[ _]?([km]wh)(
 def load_unit(text: object) -> str | None:
     """The unit of power or energy in a text such as `house_1_kw` or `Usage (kWh)`."""
     matches = list(_LOAD_UNIT.finditer(str(text)))
+    matches.sort(key=lambda match: len(match[0]) > 1)  # a lone W may be part of a name
     if not matches or (match := matches[-1])["per"]:
         return None
     prefix = (match["prefix"] or match["tail"] or "")[:1].lower()

@@ -1,0 +1,80 @@
+"""The work of `gridsim check`: every mistake in a scenario, or else what its data amount to."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gridsim.errors import Fault, InputError
+from gridsim.experiments.study import Study
+from gridsim.registry import case_class
+from gridsim.scenario.base import Scenario
+from gridsim.scenario.loading import ScenarioError
+
+
+def checked_study(load: Callable[[], Scenario]) -> Study:
+    """A study whose data are sound. Mistakes in the scenario do not hide those in its data."""
+    try:
+        study = Study(load())
+    except ScenarioError as error:
+        raise InputError(*error.faults, *_data_faults(error.rest)) from None
+    study.check()
+    return study
+
+
+def _data_faults(rest: Scenario | None) -> list[Fault]:
+    if rest is None:
+        return []
+    try:
+        case_class(rest.kind)(rest)
+    except InputError as error:
+        # A fault in the scenario itself may only follow from a default that stood in for a key.
+        files = {file for _, file in rest.files() if file.is_file()}
+        return [fault for fault in error.faults if fault.file in files]
+    return []
+
+
+def describe(study: Study) -> Iterator[str]:
+    """What was read, in figures that show at a glance whether it was read as meant."""
+    case = study.case(0)
+    summary = {"dispatch": _dispatch, "charging": _charging}.get(study.scenario.kind)
+    yield from summary(case) if summary else ()
+    for notice in getattr(case, "notices", ()):
+        yield f"Note: {notice}"
+    points = f" at each of {len(study.points):,} sweep points" if study.scenario.sweep else ""
+    yield f"Methods: {', '.join(study.labels)}. Runs of each: {study.scenario.runs}{points}."
+
+
+def _dispatch(case: Any) -> Iterator[str]:
+    from gridsim.dispatch.physics import cost
+
+    units, demand_mw = case.system.units, case.demand_mw
+    table = pd.DataFrame({"unit": case.names})
+    for limit in ("p_min_mw", "p_max_mw"):
+        table[limit] = units[limit]
+    for limit in ("p_min", "p_max"):
+        power_mw = np.where(units[f"{limit}_mw"] > 0, units[f"{limit}_mw"], np.nan)
+        table[f"cost/MWh at {limit}"] = [
+            cost.py_func(unit, mw) / mw for unit, mw in zip(units, power_mw, strict=True)
+        ]
+    yield table.to_string(index=False, float_format="{:,.2f}".format, na_rep="-")
+    yield (
+        f"The slack is {case.names[case.system.slack]}. Demand is {demand_mw.min():,.0f} to "
+        f"{demand_mw.max():,.0f} MW over {len(demand_mw):,} hours, and the units can give "
+        f"{units['p_min_mw'].sum():,.0f} to {units['p_max_mw'].sum():,.0f} MW."
+    )
+
+
+def _charging(case: Any) -> Iterator[str]:
+    profiles_kw, ratings_kva = case.homes.profiles_kw, case.feeder.ratings_kva
+    homes, start = len(case.feeder.home_transformers), case.time_of(case.evaluation_steps.start)
+    yield (
+        f"Homes: {homes:,}, from {profiles_kw.shape[2]:,} load columns that average "
+        f"{24 * profiles_kw.mean():,.1f} kWh a day. Cars: {case.car_count:,}."
+    )
+    yield f"Transformers: {len(ratings_kva):,}, of {sum(ratings_kva):,.0f} kVA in all."
+    yield (
+        f"Days of training: {case.scenario.training_days}. Days of evaluation: "
+        f"{case.scenario.evaluation_days}, from {start:%Y-%m-%d %H:%M}."
+    )

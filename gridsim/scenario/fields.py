@@ -97,7 +97,7 @@ ClockMinutes = Annotated[
     int,
     BeforeValidator(_minutes_after_midnight),
     PlainSerializer(lambda minutes: f"{minutes // 60:02}:{minutes % 60:02}"),
-    WithJsonSchema({"type": "string", "pattern": r"^\d?\d:\d\d$"}),
+    WithJsonSchema({"type": "string", "title": "time of day", "pattern": r"^\d?\d:\d\d(:00)?$"}),
 ]
 
 # Strict, so that `true` is not read as 1.

@@ -98,18 +98,26 @@ class _Page:
             title = key["$ref"].rpartition("/")[2].rpartition("__")[2]
             self.sections.setdefault(title, section)
             return f"[{title}](#{title.lower()})"
+        if isinstance(key.get("type"), list):
+            return self._value({"anyOf": [key | {"type": name} for name in key["type"]]})
         if choices := key.get("anyOf") or key.get("oneOf"):
             values = [self._value(choice) for choice in choices if choice.get("type") != "null"]
             return " or ".join(dict.fromkeys(values))
         if "enum" in key or "const" in key:
             return ", ".join(map(_code, key.get("enum") or [key["const"]]))
         if key.get("type") == "array":
-            return f"list of ({self._value(key['items'])})" if key.get("items") else "list"
+            item = self._value(key["items"]) if key.get("items") else "values"
+            return f"list of ({item})" if " or " in item else f"list of {item}"
         if key.get("type") == "object":
             values = key.get("additionalProperties")
             is_plain = not isinstance(values, dict) or "allOf" in values
             return "mapping" if is_plain else f"mapping to {self._value(values)}"
-        name = key.get("format") or _TYPES.get(key.get("type", ""), key.get("type", "anything"))
+        name = (
+            key.get("format")
+            or key.get("title")
+            or _TYPES.get(key.get("type", ""), key.get("type", "value"))
+        )
+        key = {b: v for b, v in key.items() if f"exclusive{b.title()}" not in key}
         bounds = [f"{sign} {key[bound]:g}" for bound, sign in _BOUNDS.items() if bound in key]
         return " ".join([name, ", ".join(bounds)]).strip()
 

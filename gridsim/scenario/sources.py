@@ -34,7 +34,7 @@ def _from_path(value: Any) -> Any:
 
 def or_its_path(section: type[Section]) -> BeforeValidator:
     """Lets a path stand for `{file: path}`."""
-    return BeforeValidator(_from_path, json_schema_input_type=str | section)
+    return BeforeValidator(_from_path, json_schema_input_type=Path | section)
 
 
 Names = Annotated[

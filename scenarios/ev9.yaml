@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # Nine homes and cars behind a 16 kVA transformer, which uncontrolled charging overloads.
 format: 1
 kind: charging
@@ -14,5 +15,8 @@ grid:
 fleet: {count: 9, charger_kw: 1.43, battery_kwh: 30, trip_kwh: 10, arrive: 18:00, depart: 08:00}
 methods:
   uncontrolled: {type: uncontrolled}
+  probabilistic: {type: probabilistic}
+  valley_filling: {type: valley_filling}
   dwl: {type: dwl, transfer: none}
   dwl_ptl: {type: dwl, transfer: q+w}
+  optimum: {type: optimum}

@@ -167,6 +167,14 @@ class ValleyFillingCharger(Charger):
     rule = baselines.VALLEY_FILLING
 
 
+@register("optimum")
+class PlannedCharger(Charger):
+    """Follows the plan of lowest daily peaks, made with perfect foresight."""
+
+    Settings = methods.Optimum
+    rule = baselines.PLANNED
+
+
 @register("dwl")
 class DwlCharger(Charger):
     """Learns a policy for each objective, and which of them to obey when they disagree."""
@@ -181,6 +189,7 @@ class DwlCharger(Charger):
         self.policies = {name: policy_class(name)() for name in model.local_policies}
         self._own: list[tuple[str, Any]] = []  # users' policies, each with its live record
         for number, (name, policy) in enumerate(self.policies.items()):
+            policy.states = int(team.transfers.states[number])
             scale = team.transfers.scales[index, number] = policy.scale(self)
             if not (isfinite(scale) and scale > 0):
                 raise RunError(f"The policy '{name}' gave the scale {scale}. It must be positive.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from gridsim.charging.methods import Method, Probabilistic, Timer
 from gridsim.charging.street import Street, need_kwh, needed_steps
-from gridsim.compiled import Bools, Floats, Records, kernel, layout
+from gridsim.compiled import Bools, Records, kernel, layout
 from gridsim.learning.random import Streams, create_streams, uniform
 
 UNCONTROLLED, PROBABILISTIC, TIMER, VALLEY_FILLING, PLANNED, DWL = range(6)
@@ -25,10 +25,6 @@ class Baseline(NamedTuple):
     settings: Records
     streams: Streams
     plan: Bools  # by evaluated step and car
-    tune: Floats
-
-
-TUNE = np.array([0, 0, 0, 0, 4, 4, 0.1, 2, 0.1, 0.1, 3.0, 0, 0, 0])
 
 
 def create_baseline(
@@ -42,7 +38,7 @@ def create_baseline(
     if isinstance(method, Timer):
         settings["start_minute"] = (method.start - 720) % 1440
         settings["open_minutes"] = (method.end - method.start) % 1440 or 1440
-    return Baseline(settings, create_streams(seeds, cars), np.zeros((0, cars), np.bool_), TUNE)
+    return Baseline(settings, create_streams(seeds, cars), np.zeros((0, cars), np.bool_))
 
 
 @kernel
@@ -57,12 +53,11 @@ def decide(street: Street, baseline: Baseline, index: int) -> bool:
         minute = now.step % now.steps_per_day * (1440 // now.steps_per_day)
         on = (minute - settings.start_minute) % 1440 < settings.open_minutes
     elif settings.rule == VALLEY_FILLING:
-        transformer, tune = street.transformers[car.transformer], baseline.tune
+        # Charge if that ends nearer the fill level, or starts near it and makes no new peak.
+        transformer = street.transformers[car.transformer]
         power_kw = min(car.charger_kw, need_kwh(car) / (car.efficiency * now.step_hours))
-        on = transformer.load_kw + power_kw * (0.5 - tune[2]) <= transformer.fill_kw
-        on |= (transformer.load_kw + power_kw <= transformer.peak_kw) & (
-            transformer.load_kw + power_kw * (0.5 - tune[3]) <= transformer.fill_kw
-        )
+        no_new_peak = transformer.load_kw + power_kw <= transformer.peak_kw
+        on = transformer.load_kw <= transformer.fill_kw + power_kw * (0.5 if no_new_peak else -0.5)
     elif settings.rule == PLANNED:
-        on = baseline.plan[now.step - settings.first_step, index]
+        on = now.learning or baseline.plan[now.step - settings.first_step, index]
     return on

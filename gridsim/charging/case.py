@@ -6,18 +6,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gridsim.charging.fleet import check_fleet, draw_cars, draw_trips, schedule_visits
-from gridsim.charging.homes import forecast_kw, read_homes, transformer_base_kw
+from gridsim.charging.fleet import (
+    PAPER_CHARGER_KW,
+    check_fleet,
+    draw_cars,
+    draw_trips,
+    schedule_visits,
+)
+from gridsim.charging.homes import (
+    count_homes,
+    create_homes,
+    find_days,
+    forecast_kw,
+    transformer_base_kw,
+)
 from gridsim.charging.knowledge import read_saved
+from gridsim.charging.logged import count_stations, fit_cars, place_log
+from gridsim.charging.logs import read_log
 from gridsim.charging.methods import Dwl
 from gridsim.charging.model import ChargingModel
 from gridsim.charging.schema import ChargingScenario
 from gridsim.charging.street import DAY, NOW, TRANSFORMER, Inputs, Street
-from gridsim.charging.team import policy_weights, team_faults, winner_names
+from gridsim.charging.tariff import read_prices
+from gridsim.charging.team import check_teams, policy_weights, winner_names
 from gridsim.compiled import Floats
-from gridsim.errors import InputError
+from gridsim.errors import gather
 from gridsim.grid.feeder import build_feeder
 from gridsim.grid.solver import solver_class
+from gridsim.scenario.traces import read_load_kw
 from gridsim.simulation import Case, Metric
 
 
@@ -31,46 +47,49 @@ class ChargingCase(Case):
         Metric("max_loading_percent", "Peak loading", "%"),
         Metric("overload_hours", "Overloaded", "h", 1),
         Metric("min_voltage_pu", "Lowest voltage", "pu", 3),
+        Metric("cost", "Cost", decimals=2),
     )
 
     def __init__(self, scenario: ChargingScenario) -> None:
         super().__init__(scenario)
-        self.first_noon, home_count, self.homes = read_homes(scenario)
-        check_fleet(scenario, home_count)
-        self.car_count = scenario.fleet.count or home_count
-        self.days, self.steps_per_day, _ = self.homes.profiles_kw.shape
-        self.first_evaluation_day = self.days - scenario.evaluation_days
-        self.step_hours = scenario.step_minutes / 60
-        self.evaluation_steps = range(
-            self.first_evaluation_day * self.steps_per_day, self.days * self.steps_per_day
+        log = scenario.fleet.log
+        load_kw, charges, self.solver_class, self.saved_policies = gather(
+            lambda: read_load_kw(scenario.base_load, scenario.step_minutes),
+            lambda: read_log(log) if log else None,
+            lambda: solver_class(scenario, scenario.grid.solver),
+            self._read_saved_policies,
         )
-        teams = {label: m for label, m in scenario.methods.items() if isinstance(m, Dwl)}
-        if faults := [f for t in teams.items() for f in team_faults(scenario, *t, self.car_count)]:
-            raise InputError(*faults)
-        self.winner_names = winner_names(scenario)
-        self.saved_policies = {
-            label: read_saved(method.start_from, list(policy_weights(scenario, method)))
-            for label, method in teams.items()
-            if method.start_from
-        }
-        self.kvar_per_kw = np.tan(np.arccos(scenario.grid.power_factor))
-        self.solver_class = solver_class(scenario, scenario.grid.solver)
-        self.feeder = build_feeder(scenario, scenario.grid, home_count)
+        self.calendar = calendar = find_days(scenario, load_kw.index)
+        self.first_noon, self.time_of = calendar.first_noon, calendar.time_of
+        self.steps_per_day, self.step_hours = calendar.steps_per_day, scenario.step_minutes / 60
+        self.first_evaluation_day = calendar.evaluation_days.start
+        self.days, self.evaluation_steps = calendar.evaluation_days.stop, calendar.evaluation_steps
+        cars = count_stations(scenario, charges) if log else scenario.fleet.count
+        home_count = count_homes(scenario, calendar, load_kw.shape[1], cars)
+        self.car_count = cars or home_count
+        self.log, (self.prices, tariff_notices), *_ = gather(
+            lambda: place_log(scenario, charges, calendar) if log else None,
+            lambda: read_prices(scenario, calendar),
+            lambda: check_fleet(scenario, self.car_count, home_count),
+            lambda: check_teams(scenario, self.car_count),
+        )
+        self.homes = create_homes(load_kw, calendar, home_count)
+        self.feeder = build_feeder(scenario, scenario.grid, home_count, traces=load_kw.shape[1])
         self.solver_class.check(scenario, self.feeder)
+        self.kvar_per_kw = np.tan(np.arccos(scenario.grid.power_factor))
+        self.winner_names = winner_names(scenario)
+        self.last_plan: dict[Any, Any] = {}  # see planning.py
+        self.notices = [*load_kw.attrs["notices"], *tariff_notices]
+        self.notices += self.log.notices if self.log else []
 
     def model(self, label: str, run: int = 0) -> ChargingModel:
         return ChargingModel(self, label, run)
 
-    def time_of(self, step: Any) -> Any:
-        """The start of a step, or of each in an array."""
-        return self.first_noon + pd.to_timedelta(step * self.scenario.step_minutes, "min")
-
     @cached_property
     def inputs(self) -> Inputs:
-        transformers = len(self.feeder.ratings_kva)
-        base_kw = transformer_base_kw(self.homes, self.feeder.home_transformers, transformers)
-        forecast = forecast_kw(base_kw, self.steps_per_day)
-        return Inputs(self.homes, base_kw, forecast, np.zeros((len(base_kw), 2)))
+        feeder = self.feeder
+        base_kw = transformer_base_kw(self.homes, feeder.home_transformers, feeder.other_load_kw)
+        return Inputs(self.homes, base_kw, forecast_kw(base_kw, self.steps_per_day), self.prices)
 
     def create_street(self, run: int, load_kw: Floats) -> Street:
         """The physical state of one run, the same for every method."""
@@ -78,10 +97,11 @@ class ChargingCase(Case):
         def rng(key: str) -> np.random.Generator:
             return np.random.default_rng(self.seeds(run, f"fleet.{key}"))
 
-        fleet, step_minutes = self.scenario.fleet, self.scenario.step_minutes
-        cars = draw_cars(fleet, self.feeder.home_transformers[: self.car_count], rng)
-        trips = draw_trips(fleet, cars, self.days, rng)
-        visits = schedule_visits(trips, cars, step_minutes, self.evaluation_steps, same_car=True)
+        fleet, log = self.scenario.fleet, self.log
+        charger_kw = log.charger_kw if log else PAPER_CHARGER_KW
+        cars = draw_cars(fleet, charger_kw, self.feeder.home_transformers[: self.car_count], rng)
+        trips = fit_cars(log, cars) if log else draw_trips(fleet, cars, self.days, rng)
+        visits = schedule_visits(trips, cars, self.calendar, same_car=not log)
         now = np.zeros(1, NOW)
         now["steps_per_day"], now["step_hours"] = self.steps_per_day, self.step_hours
         now["kvar_per_kw"] = self.kvar_per_kw
@@ -89,3 +109,10 @@ class ChargingCase(Case):
         transformers["rating_kva"] = self.feeder.ratings_kva
         waiting, today = np.zeros(len(cars), np.int64), np.zeros(1, DAY)
         return Street(now, cars, visits, transformers, load_kw, waiting, today)
+
+    def _read_saved_policies(self) -> dict[str, pd.DataFrame]:
+        return {
+            label: read_saved(method.start_from, list(policy_weights(self.scenario, method)))
+            for label, method in self.scenario.methods.items()
+            if isinstance(method, Dwl) and method.start_from
+        }

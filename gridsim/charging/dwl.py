@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gridsim.charging import objectives
 from gridsim.charging.street import FIRST_POLICY, FULL_WITHIN_KWH, RANDOM, Street, need_kwh
-from gridsim.compiled import Floats, Records, kernel, layout
+from gridsim.compiled import Records, kernel, layout
 from gridsim.learning import dwl
 from gridsim.learning.transfer import Transfers
 
@@ -23,11 +23,11 @@ class Team(NamedTuple):
 
 
 @kernel
-def observe(street: Street, team: Team, index: int, tune: Floats) -> None:
+def observe(street: Street, team: Team, index: int) -> None:
     """Users' own policies have set their states already."""
     for number, objective in enumerate(team.objectives):
         if objective.code != objectives.OWN_CODE:
-            state = objectives.state(street, index, objective.code, tune)
+            state = objectives.state(street, index, objective.code, team.transfers.states[number])
             team.learners.policies[index, number].state = state
     dwl.hear_neighbours(team.learners, index)
 
@@ -50,13 +50,13 @@ def decide(street: Street, team: Team, index: int) -> bool:
 
 
 @kernel
-def reward(street: Street, team: Team, index: int, tune: Floats) -> None:
+def reward(street: Street, team: Team, index: int) -> None:
     """Pay each policy, as the neighbours will hear. The last turn of a visit is learned at once."""
     car, learners = street.cars[index], team.learners
     for number, objective in enumerate(team.objectives):
         policy = learners.policies[index, number]
         if objective.code != objectives.OWN_CODE:
-            policy.reward = objectives.reward(street, index, objective.code, tune)
+            policy.reward = objectives.reward(street, index, objective.code)
         policy.reward *= objective.weight
     dwl.remember(learners, index, int(car.power_kw > 0))
     if car.event_step == street.now[0].step + 1 or need_kwh(car) <= FULL_WITHIN_KWH:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gridsim.charging.calendar import Calendar
 from gridsim.charging.schema import ChargingScenario, Fleet
 from gridsim.charging.spread import draw, draw_delay_minutes, usual_minutes
 from gridsim.charging.street import CAR, VISIT, energy_on_arrival
@@ -25,13 +26,17 @@ class Trips(NamedTuple):
     kwh: Floats
 
 
-def check_fleet(scenario: ChargingScenario, homes: int) -> None:
+def check_fleet(scenario: ChargingScenario, cars: int, homes: int) -> None:
     fleet, faults = scenario.fleet, []
-    if (fleet.count or 0) > homes:
-        faults.append(("fleet.count", f"there are only {homes} homes. Raise `homes`."))
+    if cars > homes:
+        key = "fleet.count" if fleet.count else "fleet.log"
+        faults.append((key, f"there are {cars:,} cars but only {homes} homes. Raise `homes`."))
+    for key in ("trip_kwh", "arrive", "depart"):
+        if fleet.log and getattr(fleet, key) != Fleet.model_fields[key].default:
+            faults.append((f"fleet.{key}", "the log gives the trips. Remove this key, or the log."))
     sizes = (fleet.trip_kwh, fleet.battery_kwh, fleet.target_soc)
-    if all(isinstance(size, float | list) for size in sizes):
-        trip, battery, target = (np.resize(np.array(s), fleet.count or homes) for s in sizes)
+    if not fleet.log and all(isinstance(size, float | list) for size in sizes):
+        trip, battery, target = (np.resize(np.array(s), cars) for s in sizes)
         if (trip > battery * target).any():
             message = "the trip takes more than the battery holds at its target. Lower it."
             faults.append(("fleet.trip_kwh", message))
@@ -41,11 +46,10 @@ def check_fleet(scenario: ChargingScenario, homes: int) -> None:
         raise InputError(*(scenario.fault(*fault) for fault in faults))
 
 
-def draw_cars(fleet: Fleet, transformers: Ints, rng: Randomness) -> Records:
+def draw_cars(fleet: Fleet, default_kw: float, transformers: Ints, rng: Randomness) -> Records:
     """A car for each of these homes' transformers. Car i is the same whatever their number."""
     cars = np.zeros(len(transformers), CAR)
-    charger_kw = fleet.charger_kw or PAPER_CHARGER_KW
-    cars["charger_kw"] = draw(charger_kw, rng("charger_kw"), cars.shape)
+    cars["charger_kw"] = draw(fleet.charger_kw or default_kw, rng("charger_kw"), cars.shape)
     cars["battery_kwh"] = draw(fleet.battery_kwh, rng("battery_kwh"), cars.shape)
     cars["efficiency"] = draw(fleet.efficiency, rng("efficiency"), cars.shape).clip(max=1)
     target_soc = draw(fleet.target_soc, rng("target_soc"), cars.shape).clip(max=1)
@@ -78,13 +82,12 @@ def split_trips(trips: Trips, minute: float) -> Trips:
     return Trips(car, arrive, depart, kwh)
 
 
-def schedule_visits(
-    trips: Trips, cars: Records, step_minutes: int, evaluation: range, same_car: bool
-) -> Records:
+def schedule_visits(trips: Trips, cars: Records, calendar: Calendar, same_car: bool) -> Records:
     """Each visit as the whole steps within it, and each car's rows of the result.
 
     Visits are cut at the edges of the evaluation, so no method can move energy across them.
     """
+    step_minutes, evaluation = calendar.step_minutes, calendar.evaluation_steps
     start, end = evaluation.start * step_minutes, evaluation.stop * step_minutes
     trips = split_trips(split_trips(trips, start), end)
     kept = (trips.arrive >= 0) & (trips.arrive < end)

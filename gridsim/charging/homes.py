@@ -1,16 +1,19 @@
 """The homes' base load on noon-to-noon days, and its forecast from earlier days."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gridsim.charging.calendar import Calendar
 from gridsim.charging.schema import ChargingScenario
 from gridsim.compiled import Floats, Ints, kernel
 from gridsim.errors import InputError
-from gridsim.scenario.traces import read_load_kw
+from gridsim.scenario.limits import require_memory
 
 FORECAST_DAYS = 14
+HOME_BYTES, VISIT_BYTES, CAR_STEP_BYTES = 10_000, 300, 45  # at the most, in one run
 
 
 class Homes(NamedTuple):
@@ -20,13 +23,10 @@ class Homes(NamedTuple):
     source_days: Ints  # by day and shift
 
 
-def read_homes(scenario: ChargingScenario) -> tuple[pd.Timestamp, int, Homes]:
-    """The first noon, the number of homes, and their load up to the end of the evaluation."""
-    load_kw = read_load_kw(scenario.base_load, scenario.step_minutes)
-    steps, columns = 1440 // scenario.step_minutes, load_kw.shape[1]
-    start = (load_kw.index[0] - pd.Timedelta(hours=12)).ceil("D") + pd.Timedelta(hours=12)
-    load_kw = load_kw.loc[start:]
-    days = len(load_kw) // steps
+def find_days(scenario: ChargingScenario, times: pd.DatetimeIndex) -> Calendar:
+    """Place the training and evaluation days among the trace's whole days."""
+    start = (times[0] - pd.Timedelta(hours=12)).ceil("D") + pd.Timedelta(hours=12)
+    days = int((times >= start).sum()) // (1440 // scenario.step_minutes)
     history = days - scenario.evaluation_days
     if scenario.evaluation_start:
         history = (scenario.evaluation_start - start.date()).days
@@ -37,14 +37,38 @@ def read_homes(scenario: ChargingScenario) -> tuple[pd.Timestamp, int, Homes]:
             "evaluation days. Lower training_days or evaluation_days, or move evaluation_start."
         )
         raise InputError(scenario.fault("base_load", message))
-    days = history + scenario.evaluation_days
-    count = scenario.homes or max(columns, scenario.fleet.count or 0)
-    # Each period rotates within itself, so that no evaluation day moves into training.
+    return Calendar(
+        start, scenario.step_minutes, range(history, history + scenario.evaluation_days)
+    )
+
+
+def count_homes(
+    scenario: ChargingScenario, calendar: Calendar, columns: int, cars: int | None
+) -> int:
+    """The same at every point of a sweep over the fleet. Refuses more than memory can hold."""
+    swept = [count for count in scenario.swept_values("fleet.count") if isinstance(count, int)]
+    if not scenario.homes and scenario.swept_values("fleet.log"):
+        message = "a sweep over charging logs needs a fixed number of homes. Set it."
+        raise InputError(scenario.fault("homes", message))
+    homes = scenario.homes or max(columns, cars or 0, *swept)
+    days, steps = calendar.evaluation_days.stop, len(calendar.evaluation_steps)
+    require_memory(
+        (cars or homes) * (days * VISIT_BYTES + steps * CAR_STEP_BYTES) + homes * HOME_BYTES,
+        partial(scenario.fault, "fleet.count" if scenario.fleet.count else "homes"),
+        f"{homes:,} homes and {cars or homes:,} cars over {len(calendar.evaluation_days)} days",
+        "Lower homes, fleet.count or evaluation_days.",
+    )
+    return homes
+
+
+def create_homes(load_kw: pd.DataFrame, calendar: Calendar, count: int) -> Homes:
+    """Each period rotates within itself, so that no evaluation day moves into training."""
+    days, steps, columns = calendar.evaluation_days, calendar.steps_per_day, load_kw.shape[1]
     shifts = np.arange(-(-count // columns))
-    periods = (np.arange(history), np.arange(history, days))
+    periods = (np.arange(days.start), np.array(days))
     source_days = np.vstack([np.column_stack([np.roll(p, s) for s in shifts]) for p in periods])
-    profiles_kw = np.array(load_kw.to_numpy(float)[: days * steps], order="C")
-    return start, count, Homes(profiles_kw.reshape(days, steps, columns), source_days)
+    used_kw = load_kw.loc[calendar.first_noon :].to_numpy(float)[: days.stop * steps]
+    return Homes(np.array(used_kw, order="C").reshape(days.stop, steps, columns), source_days)
 
 
 @kernel
@@ -65,10 +89,10 @@ def _sum_by_transformer(homes: Homes, transformers: Ints, load_kw: Floats, sum_k
             sum_kw[step, transformer] += load_kw[home]
 
 
-def transformer_base_kw(homes: Homes, home_transformers: Ints, transformers: int) -> Floats:
-    """The homes' load by step and transformer."""
+def transformer_base_kw(homes: Homes, home_transformers: Ints, other_load_kw: Floats) -> Floats:
+    """The load without cars, by step and transformer."""
     days, steps, _ = homes.profiles_kw.shape
-    base_kw = np.zeros((days * steps, transformers))
+    base_kw = np.tile(other_load_kw, (days * steps, 1))
     _sum_by_transformer(homes, home_transformers, np.zeros(len(home_transformers)), base_kw)
     return base_kw
 

@@ -46,23 +46,23 @@ def come_and_go(world: World) -> None:
 def open_step(world: World) -> int:
     waiting = street.open_step(world.street, world.inputs, world.flow, world.ranks)
     if waiting and len(world.outlook):
-        valley.broadcast(world.street, world.inputs, world.outlook, world.baseline.tune)
+        valley.broadcast(world.street, world.inputs, world.outlook)
     return waiting
 
 
 @kernel
-def policy_state(world: World, car: int, objective: int) -> int:
-    return objectives.state(world.street, car, objective, world.baseline.tune)
+def policy_state(world: World, car: int, objective: int, states: int) -> int:
+    return objectives.state(world.street, car, objective, states)
 
 
 @kernel
 def policy_reward(world: World, car: int, objective: int) -> float:
-    return objectives.reward(world.street, car, objective, world.baseline.tune)
+    return objectives.reward(world.street, car, objective)
 
 
 @kernel
 def observe(world: World, car: int) -> None:
-    dwl.observe(world.street, world.team, car, world.baseline.tune)
+    dwl.observe(world.street, world.team, car)
 
 
 @kernel
@@ -87,7 +87,7 @@ def charge(world: World, car: int, on: bool) -> None:
 
 @kernel
 def reward(world: World, car: int) -> None:
-    dwl.reward(world.street, world.team, car, world.baseline.tune)
+    dwl.reward(world.street, world.team, car)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """The settings of each type of charging method."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
@@ -9,6 +8,7 @@ from gridsim.errors import suggest
 from gridsim.registry import registered
 from gridsim.scenario.base import Method
 from gridsim.scenario.fields import ClockMinutes, Count, File, Fraction, Positive, Section, Whole
+from gridsim.scenario.sources import or_its_path
 
 POLICY_KIND = "charging.policy"
 MAX_POLICIES = 16
@@ -38,7 +38,7 @@ class Timer(Guarded):
 class Optimum(Method):
     """The schedule of lowest daily peaks, given perfect foresight."""
 
-    time_limit_s: Positive = 60.0
+    time_limit_s: Positive = 120.0
     """For the solver. The bound shows how much the limit may have cost."""
 
 
@@ -49,10 +49,6 @@ class SavedPolicies(Section):
     """The `policies.parquet` of its results."""
     method: str | None = None
     """Whose policies to take, if the file holds those of several methods."""
-
-
-def _from_path(value: Any) -> Any:
-    return {"file": value} if isinstance(value, str | Path) else value
 
 
 def _equal_weights(policies: Any) -> Any:
@@ -87,6 +83,8 @@ class Dwl(Guarded):
     policies: Policies | None = None
     """Each objective's name and the weight of its reward, or a list of names. By default `user`,
     `transformer` and `predicted_load`, and `price` if there is a tariff."""
+    resolution: Annotated[Count, Field(le=64)] = 1
+    """Multiplies the number of states of each built-in policy. Finer ones take longer to learn."""
     alpha: Fraction = 0.1
     """Learning rate of Q and W. A value's nth update uses 1/n while that is more."""
     gamma: Annotated[Fraction, Field(lt=1)] = 0.0
@@ -109,5 +107,5 @@ class Dwl(Guarded):
     """States whose Q is sent, for each policy at each turn."""
     w_every: Count = 2
     """Turns between sending one state's W for each policy."""
-    start_from: Annotated[SavedPolicies, BeforeValidator(_from_path)] | None = None
+    start_from: Annotated[SavedPolicies, or_its_path(SavedPolicies)] | None = None
     """Saved policies to begin with. With `training_days: 0` they are evaluated as they are."""

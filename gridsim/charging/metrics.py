@@ -36,7 +36,7 @@ def measure(
     grid.insert(0, "step", np.arange(len(grid)))
     grid.insert(1, "time", case.time_of(np.array(case.evaluation_steps)))
     grid["hot_spot_c"] = heat_c.max(axis=1)
-    if getattr(case.scenario, "tariff", None):
+    if case.scenario.tariff:
         grid["price"] = case.inputs.prices[history.first_step :, 0]
         metrics["cost"] = (grid["price"] * grid["charging_kw"]).sum() * case.step_hours
     agents = _by_step("agent", power_kw=history.power_kw, soc=history.soc, policy=history.winner)
@@ -49,7 +49,21 @@ def measure(
         loading_percent=loading_percent,
         hot_spot_c=heat_c,
     )
-    return metrics, {"agents": agents, "grid": grid, "transformers": transformers, "visits": visits}
+    names = [transformer.name for transformer in case.feeder.transformers]
+    transformers.insert(2, "name", pd.Categorical(names).take(transformers["transformer"]))
+    tables = {"agents": agents, "grid": grid, "transformers": transformers, "visits": visits}
+    return metrics, tables | {
+        "homes": case.feeder.describe_homes(),
+        "cars": _cars_table(case, street),
+    }
+
+
+def _cars_table(case: "ChargingCase", street: Street) -> pd.DataFrame:
+    cars = pd.DataFrame(
+        {key: street.cars[key] for key in ("charger_kw", "battery_kwh", "target_kwh", "efficiency")}
+    )
+    cars.insert(0, "agent", np.arange(len(cars), dtype=np.int32))
+    return cars.assign(station=case.log.stations) if case.log else cars
 
 
 def _by_step(item: str, **columns: Any) -> pd.DataFrame:

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from gridsim.charging import loop
 from gridsim.charging.agents import Charger
 from gridsim.charging.audit import audit
-from gridsim.charging.baselines import DWL, VALLEY_FILLING, create_baseline
+from gridsim.charging.baselines import DWL, PLANNED, VALLEY_FILLING, Baseline, create_baseline
 from gridsim.charging.history import create_history
 from gridsim.charging.knowledge import policies_table, restore, transfers_table
 from gridsim.charging.methods import Dwl
 from gridsim.charging.metrics import measure
 from gridsim.charging.objectives import OWN_CODE
+from gridsim.charging.planning import measure_plan, plan_evaluation
 from gridsim.charging.team import create_team, policy_weights
 from gridsim.charging.valley import OUTLOOK
 from gridsim.compiled import BoundKernels, Records
@@ -47,6 +48,11 @@ class ChargingModel(Simulation):
             list(policy_weights(scenario, self.method)) if isinstance(self.method, Dwl) else []
         )
         rule, seeds = self.agent_class.rule, case.seeds(run, "agents")
+        self.plan = (
+            plan_evaluation(case, self.street, self.method.time_limit_s)
+            if rule == PLANNED
+            else None
+        )
         outlook = (transformers if self._reads_fill_level() else 0, case.steps_per_day + 2)
         self.world = loop.World(
             self.street,
@@ -54,13 +60,13 @@ class ChargingModel(Simulation):
             np.zeros(outlook, OUTLOOK),
             np.zeros(case.steps_per_day, np.int64),
             self.solver.flow,
-            create_baseline(rule, self.method, cars, seeds),
+            self._with_plan(create_baseline(rule, self.method, cars, seeds)),
             create_team(case, self.method, seeds),
             self.history,
         )
         self.rules, self.street_rules = BoundKernels(self.world), BoundKernels(self.street)
         self.totals = self.street.today
-        self.notices += self.solver.notices
+        self.notices += case.notices + self.solver.notices
         self.chargers: list[Charger] = [self.agent_class(self, car) for car in range(cars)]
         if label in case.saved_policies:
             restore(self.world.team, self.local_policies, case.saved_policies[label], run)
@@ -117,8 +123,10 @@ class ChargingModel(Simulation):
             )
         if np.isnan(metrics["par"]):
             self.notices.append("par is undefined, as the homes export more than a day's import.")
-        solver_metrics, solver_tables = self.solver.measure(len(self.history.grid))
-        return metrics | solver_metrics, tables | solver_tables
+        plan = measure_plan(self.plan) if self.plan else ({}, {})
+        for more_metrics, more_tables in (plan, self.solver.measure(len(self.history.grid))):
+            metrics, tables = metrics | more_metrics, tables | more_tables
+        return metrics, tables
 
     def needs_mesa(self) -> str | None:
         if not isinstance(self.solver, CompiledSolver) or find_override([self.solver]):
@@ -131,6 +139,16 @@ class ChargingModel(Simulation):
     def close(self) -> None:
         self.solver.close()
         super().close()
+
+    def _with_plan(self, baseline: Baseline) -> Baseline:
+        if self.plan is None:
+            return baseline
+        if self.plan.timed_out:
+            self.notices.append("The optimum reached time_limit_s: compare it with peak_bound_kw.")
+        on = np.zeros(self.history.power_kw.shape, np.bool_)
+        on[:, : self.plan.on.shape[1]] = self.plan.on
+        baseline.settings["first_step"] = self.history.first_step
+        return baseline._replace(plan=on)
 
     def _reads_fill_level(self) -> bool:
         own_class = self.agent_class.__module__ != Charger.__module__

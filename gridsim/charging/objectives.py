@@ -1,68 +1,72 @@
 """The states and rewards of the built-in DWL policies. The paper names them but defines none.
 
-Each reward is what the charger's own action did for the objective, so the other cars add no noise.
+Each reward is what the charger's own action did for the objective, so other cars add no noise.
+Loads are counted in the car's own chargers, so a state means the same to every car.
 """
 
 from gridsim.charging.street import Street, spare_steps
-from gridsim.compiled import Floats, kernel
+from gridsim.compiled import kernel
 
 OWN_CODE, USER, TRANSFORMER, PREDICTED_LOAD, PRICE, RESERVE = range(-1, 5)
-STATES = 24
 
-SPARE_HOURS_PER_STATE = 0.5
-PRICE_STATES_PER_SD = 4.0
-RESERVE_KWH = 15.0  # about 80 km
+# What each policy's states span. Anything beyond falls in the first or last state.
+SPARE_HOURS, PEAK_CHARGERS, FILL_CHARGERS, PRICE_SD = 8.0, 2.0, 4.0, 4.0
+
+WAIT_COST, SHORTFALL_COST = 0.1, 4.0
+HEADROOM_REWARD, NEW_PEAK_COST = 2.0, 0.5
+LARGEST_FILL_REWARD = 3.0
+RESERVE_KWH, EMPTY_COST = 15.0, 8.0
 
 
 @kernel
 def _above_peak(street: Street, index: int) -> float:
-    """Before this car's turn: the load above today's peak so far or the rating, in chargers."""
+    """The load if this car charges, above the lesser of the day's peak so far and the rating."""
     car = street.cars[index]
     transformer = street.transformers[car.transformer]
     limit_kw = min(transformer.peak_kw, transformer.rating_kva)
-    return (transformer.load_kw - car.power_kw - limit_kw) / car.charger_kw
+    return (transformer.load_kw - car.power_kw - limit_kw) / car.charger_kw + 1
 
 
 @kernel
 def _above_fill(street: Street, index: int) -> float:
-    """Before this car's turn: the load above the fill level, in chargers."""
+    """The load with half of this charger, above the fill level. Below 0, charging gets closer."""
     car = street.cars[index]
     transformer = street.transformers[car.transformer]
-    return (transformer.load_kw - car.power_kw - transformer.fill_kw) / car.charger_kw
+    return (transformer.load_kw - car.power_kw - transformer.fill_kw) / car.charger_kw + 0.5
 
 
 @kernel
-def state(street: Street, index: int, objective: int, tune: Floats) -> int:
+def state(street: Street, index: int, objective: int, states: int) -> int:
     now, car = street.now[0], street.cars[index]
-    if objective == USER:
-        position = spare_steps(street, index) * now.step_hours / SPARE_HOURS_PER_STATE
+    if objective == USER:  # the first state is for no time to spare
+        spare = spare_steps(street, index)
+        position = (spare - 0.5) * now.step_hours / SPARE_HOURS + 1 / states if spare > 0 else 0.0
     elif objective == TRANSFORMER:
-        position = STATES / 2 + tune[4] * (_above_peak(street, index) + 0.5)
+        position = 0.5 + _above_peak(street, index) / PEAK_CHARGERS
     elif objective == PREDICTED_LOAD:
-        position = STATES / 2 + tune[5] * (_above_fill(street, index) + 0.5)
+        position = 0.5 + _above_fill(street, index) / FILL_CHARGERS
     elif objective == PRICE:
-        position = STATES / 2 + PRICE_STATES_PER_SD * now.price_score
+        position = 0.5 + now.price_score / PRICE_SD
     else:
-        position = STATES * car.energy_kwh / car.battery_kwh
-    return int(min(max(position, 0.0), STATES - 1.0))
+        position = car.energy_kwh / car.battery_kwh
+    return int(min(max(position * states, 0.0), states - 1.0))
 
 
 @kernel
-def reward(street: Street, index: int, objective: int, tune: Floats) -> float:
+def reward(street: Street, index: int, objective: int) -> float:
     """For the turn that the charger has just taken."""
     now, car = street.now[0], street.cars[index]
-    on = car.power_kw > 0
-    if objective == USER:
-        spare = spare_steps(street, index)
-        return (
-            0.0 if on else -tune[6] - (tune[7] if spare <= 0 else tune[8] / spare / now.step_hours)
-        )
-    if objective == RESERVE:
-        return 0.0 if on else -2 * max(0.0, 1 - car.energy_kwh / RESERVE_KWH)
-    if not on:
-        return 0.0
-    if objective == TRANSFORMER:
-        return -tune[9] * min(max(_above_peak(street, index) + 1, 0.0), 1.0)
-    if objective == PREDICTED_LOAD:
-        return -min(max(2 * _above_fill(street, index) + 1, -tune[10]), tune[10])
-    return -now.price_score
+    if car.power_kw == 0:
+        if objective == USER:
+            spare_hours = spare_steps(street, index) * now.step_hours
+            return -WAIT_COST * (1 + 1 / spare_hours) if spare_hours > 0 else -SHORTFALL_COST
+        if objective == RESERVE:
+            return -EMPTY_COST * max(0.0, 1 - car.energy_kwh / RESERVE_KWH)
+    elif objective == TRANSFORMER:
+        above = _above_peak(street, index)
+        return HEADROOM_REWARD if above < 0 else -NEW_PEAK_COST * min(above, 1.0)
+    elif objective == PREDICTED_LOAD:  # the fall in the squared distance from the fill level
+        return min(max(-2 * _above_fill(street, index), -LARGEST_FILL_REWARD), LARGEST_FILL_REWARD)
+    elif objective == PRICE:
+        return -now.price_score
+    return 0.0

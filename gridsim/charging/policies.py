@@ -18,7 +18,7 @@ class Policy(ABC):
     """
 
     kind: ClassVar[str] = POLICY_KIND
-    states: ClassVar[int]
+    states: int
 
     @abstractmethod
     def state(self, charger: "Charger") -> int:
@@ -34,11 +34,10 @@ class Policy(ABC):
 
 
 class BuiltInPolicy(Policy):
-    states = objectives.STATES
     objective: ClassVar[int]
 
     def state(self, charger: "Charger") -> int:
-        return charger.rules[loop.policy_state](charger.index, self.objective)
+        return charger.rules[loop.policy_state](charger.index, self.objective, self.states)
 
     def reward(self, charger: "Charger") -> float:
         return charger.rules[loop.policy_reward](charger.index, self.objective)
@@ -48,35 +47,35 @@ class BuiltInPolicy(Policy):
 class UserPolicy(BuiltInPolicy):
     """Have the car charged when it leaves."""
 
-    objective = objectives.USER
+    objective, states = objectives.USER, 8
 
 
 @register("transformer")
 class TransformerPolicy(BuiltInPolicy):
     """Keep the load under the day's peak so far, and under the rating."""
 
-    objective = objectives.TRANSFORMER
+    objective, states = objectives.TRANSFORMER, 2
 
 
 @register("predicted_load")
 class PredictedLoadPolicy(BuiltInPolicy):
     """Keep the load flat, at the fill level."""
 
-    objective = objectives.PREDICTED_LOAD
+    objective, states = objectives.PREDICTED_LOAD, 4
 
 
 @register("price")
 class PricePolicy(BuiltInPolicy):
     """Charge when the tariff is low."""
 
-    objective = objectives.PRICE
+    objective, states = objectives.PRICE, 8
 
 
 @register("reserve")
 class ReservePolicy(BuiltInPolicy):
     """Keep enough in the battery for an unplanned trip. Its state is the state of charge."""
 
-    objective = objectives.RESERVE
+    objective, states = objectives.RESERVE, 10
 
     def scale(self, charger: "Charger") -> float:
         return charger.battery_kwh / self.states

@@ -3,13 +3,22 @@
 from datetime import date
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Discriminator, Field, Tag
 
+from gridsim.charging.logs import ChargingLog
 from gridsim.charging.methods import Dwl
 from gridsim.charging.spread import Spread, TimeSpread
 from gridsim.grid.schema import FeederGrid
 from gridsim.scenario.base import Method, Methods, Scenario
-from gridsim.scenario.fields import Count, NonNegative, Number, Positive, Section, Whole
+from gridsim.scenario.fields import (
+    ClockMinutes,
+    Count,
+    NonNegative,
+    Number,
+    Positive,
+    Section,
+    Whole,
+)
 from gridsim.scenario.traces import Trace
 
 Share = Annotated[Positive, Field(le=1)]
@@ -44,6 +53,30 @@ class Fleet(Section):
     """When the car plugs in."""
     depart: TimeSpread = 8 * 60
     """When it leaves."""
+    log: ChargingLog | None = None
+    """Recorded charges, in place of `trip_kwh`, `arrive` and `depart`. Each station is a car."""
+
+
+class Rate(Section):
+    """One part of a tariff that is the same every day."""
+
+    start: ClockMinutes
+    """When it begins. It lasts until the next one."""
+    price: Number
+    """Per kWh."""
+
+
+def _distinct_starts(rates: list[Rate]) -> list[Rate]:
+    if len({rate.start for rate in rates}) < len(rates):
+        raise ValueError("two rates start at the same time. Keep one")
+    return rates
+
+
+Tariff = Annotated[
+    Annotated[Trace, Tag("<file>")]
+    | Annotated[list[Rate], Field(min_length=1), AfterValidator(_distinct_starts), Tag("<list>")],
+    Discriminator(lambda value: "<list>" if isinstance(value, list) else "<file>"),
+]
 
 
 class ChargingScenario(Scenario):
@@ -66,6 +99,9 @@ class ChargingScenario(Scenario):
     """The network and its solver."""
     fleet: Fleet = Fleet()
     """The cars."""
+    tariff: Tariff | None = None
+    """A trace of prices or of carbon intensity, or a list of daily rates. It adds the metric
+    `cost`, and DWL's `price` policy."""
     ambient_c: Annotated[Number, Field(ge=-60, le=60)] = 20.0
     """The air around the transformers, for their hot-spot temperature."""
     methods: Methods = {"uncontrolled": Method(type="uncontrolled"), "dwl": Dwl(type="dwl")}

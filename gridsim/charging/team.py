@@ -1,5 +1,7 @@
 """Checks a DWL method, and builds its chargers' tables."""
 
+from functools import partial
+from inspect import isabstract
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,15 +12,16 @@ from gridsim.charging.methods import POLICY_KIND, Dwl
 from gridsim.charging.neighbours import find_neighbours, most_neighbours
 from gridsim.charging.policies import BuiltInPolicy, Policy
 from gridsim.charging.schema import ChargingScenario
-from gridsim.errors import Fault
+from gridsim.errors import Fault, InputError, gather
 from gridsim.learning import dwl, transfer
 from gridsim.overrides import find_override
 from gridsim.registry import registered
+from gridsim.scenario.limits import require_memory
 
 if TYPE_CHECKING:
     from gridsim.charging.case import ChargingCase
 
-MAX_TABLE_STATES = 100_000_000  # over all chargers and policies: about 4 GB
+STATE_BYTES = 150  # in the learners' tables, and as a row of the saved policies
 
 
 def policy_weights(scenario: ChargingScenario, method: Dwl) -> dict[str, float]:
@@ -27,7 +30,7 @@ def policy_weights(scenario: ChargingScenario, method: Dwl) -> dict[str, float]:
         "user",
         "transformer",
         "predicted_load",
-        *["price"] * bool(getattr(scenario, "tariff", None)),
+        *["price"] * bool(scenario.tariff),
     ]
     return method.policies or dict.fromkeys(names, 1.0)
 
@@ -45,21 +48,34 @@ def winner_names(scenario: ChargingScenario) -> list[str]:
     return ["guard", "random", *names, *(f"remote {name}" for name in names)]
 
 
-def team_faults(scenario: ChargingScenario, label: str, method: Dwl, cars: int) -> list[Fault]:
-    names, faults = list(policy_weights(scenario, method)), []
-    if "price" in names and not getattr(scenario, "tariff", None):
-        faults.append(("policies", "the price policy needs a `tariff`. Add one."))
-    sizes = [getattr(policy_class(name), "states", None) for name in names]
-    if not all(isinstance(size, int) and size > 0 for size in sizes):
-        faults.append(("policies", "a policy's class lacks `states`. Set it to their number."))
-    else:
-        policies = len(names) * (1 + most_neighbours(method, cars) * (method.cooperation > 0))
-        if cars * policies * np.max(np.array(sizes)) > MAX_TABLE_STATES:
-            message = f"{cars:,} chargers with {policies:,} policies each would need over 4 GB."
-            faults.append(("neighbours", f"{message} Use fewer neighbours or states."))
+def check_teams(scenario: ChargingScenario, cars: int) -> None:
+    teams = [(label, m) for label, m in scenario.methods.items() if isinstance(m, Dwl)]
+    gather(*(partial(_check_team, scenario, label, method, cars) for label, method in teams))
+
+
+def _check_team(scenario: ChargingScenario, label: str, method: Dwl, cars: int) -> None:
+    def fault(key: str, message: str) -> Fault:
+        return scenario.fault(f"methods.{label}.{key}", message)
+
+    names = list(policy_weights(scenario, method))
+    if "price" in names and not scenario.tariff:
+        raise InputError(fault("policies", "the price policy needs a `tariff`. Add one."))
+    for name in names:
+        states = getattr(policy_class(name), "states", None)
+        if isabstract(policy_class(name)) or not (isinstance(states, int) and states > 0):
+            message = f"give the class of '{name}' a number of `states`, `state()` and `reward()`."
+            raise InputError(fault("policies", message))
     if isinstance(method.neighbours, list) and np.max(method.neighbours or [0]) >= cars:
-        faults.append(("neighbours", f"there is no such car. Number them from 0 to {cars - 1}."))
-    return [scenario.fault(f"methods.{label}.{key}", message) for key, message in faults]
+        message = f"there is no such car. Number them from 0 to {cars - 1}."
+        raise InputError(fault("neighbours", message))
+    policies = len(names) * (1 + most_neighbours(method, cars))
+    states = max(_states(name, method) for name in names)
+    require_memory(
+        cars * policies * states * STATE_BYTES,
+        partial(fault, "neighbours"),
+        f"{cars:,} chargers with {policies:,} policies of {states:,} states",
+        "Use fewer neighbours or states.",
+    )
 
 
 def create_team(case: "ChargingCase", method: object, seeds: np.random.SeedSequence) -> Team:
@@ -74,7 +90,7 @@ def create_team(case: "ChargingCase", method: object, seeds: np.random.SeedSeque
         (_code(policy_class(name)), weight, labels.index(name), labels.index(f"remote {name}"))
         for name, weight in weights.items()
     ]
-    states = np.array([policy_class(name).states for name in weights], np.int64)
+    states = np.array([_states(name, method) for name in weights], np.int64)
     learning = (method.alpha, method.gamma, method.epsilon, method.cooperation, len(weights))
     sending = (
         method.q_states * ("q" in method.transfer),
@@ -95,6 +111,11 @@ def create_team(case: "ChargingCase", method: object, seeds: np.random.SeedSeque
             np.zeros((*neighbours.shape, 2), np.int64),
         ),
     )
+
+
+def _states(name: str, method: Dwl) -> int:
+    policy = policy_class(name)
+    return policy.states * (method.resolution if issubclass(policy, BuiltInPolicy) else 1)
 
 
 def _code(policy: type[Policy]) -> int:

@@ -7,8 +7,9 @@ for each car that is away a repeat of its last visit.
 import numpy as np
 
 from gridsim.charging.street import NEVER, Inputs, Street, need_kwh
-from gridsim.compiled import Floats, Record, Records, kernel, layout
+from gridsim.compiled import Record, Records, kernel, layout
 
+ERROR_HALF_LIFE_HOURS = 1.0  # of the forecast's present error
 BISECTIONS = 11
 
 # By transformer and steps ahead. While cars are being booked, the last two hold differences.
@@ -20,19 +21,18 @@ OUTLOOK = layout(
 
 
 @kernel
-def broadcast(street: Street, inputs: Inputs, outlook: Records, tune: Floats) -> None:
+def broadcast(street: Street, inputs: Inputs, outlook: Records) -> None:
     """Set `fill_kw` on each transformer that has a car waiting."""
     now = street.now[0]
+    kept = 0.5 ** (now.step_hours / ERROR_HALF_LIFE_HOURS)
     for index, transformer in enumerate(street.transformers):
-        error = transformer.load_kw - inputs.forecast_kw[now.step, index]
-        for ahead, step in enumerate(outlook[index, : _horizon(street, transformer) + 2]):
-            step.plugged_kw = step.due_kw = 0.0
-            step.base_kw = transformer.load_kw
-            if 0 < ahead < _horizon(street, transformer):
-                expected_kw = inputs.forecast_kw[now.step + ahead, index]
-                error *= tune[0]
-                if not np.isnan(expected_kw):
-                    step.base_kw = expected_kw * (1 + tune[1]) + (0.0 if np.isnan(error) else error)
+        horizon = _horizon(street, transformer)
+        error_kw = transformer.load_kw - inputs.forecast_kw[now.step, index]
+        for ahead, step in enumerate(outlook[index, : horizon + 2]):
+            step.base_kw, step.plugged_kw, step.due_kw = transformer.load_kw, 0.0, 0.0
+            if ahead < horizon and not np.isnan(error_kw):  # the first day has no forecast
+                step.base_kw = inputs.forecast_kw[now.step + ahead, index] + error_kw
+                error_kw *= kept
     for car in street.cars:
         if car.rank != NEVER:
             _book(street, outlook, car, now.step, car.event_step, need_kwh(car))

@@ -1,10 +1,13 @@
 """Generators as Mesa agents."""
 
-from typing import TYPE_CHECKING
+from math import isnan
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gridsim.dispatch import loop
-from gridsim.dispatch.schema import QLearning
-from gridsim.registry import register
+import numpy as np
+
+from gridsim.compiled import Floats, Record, Records
+from gridsim.dispatch import counterfactual, physics, plant, q_learning, q_tables, schema
+from gridsim.registry import DISPATCH_REWARDS, register, registered
 from gridsim.simulation import Agent
 
 if TYPE_CHECKING:
@@ -15,39 +18,204 @@ class Generator(Agent):
     """Sets one unit's output each hour. A subclass needs only `decide`."""
 
     kind = "dispatch"
+    Settings: Any = schema.OwnMethod
     model: "DispatchModel"
+
+    def plan(self) -> None:
+        """Prepare for a day of training, before any agent acts in it."""
 
     def step(self) -> None:
         self.observe()
-        self.rules[loop.generate](self.index, self.decide())
+        self.model.outputs_mw[self.index] = self.decide()
 
     def observe(self) -> None:
         """Take in the new hour."""
 
     def decide(self) -> float:
-        """This hour's output, MW."""
+        """This hour's output, MW. One outside `allowed_mw` is played, and counts as a violation."""
         raise NotImplementedError
 
     def reward(self) -> float:
-        """What the settled hour was worth to this agent."""
-        return 0.0
+        """What the settled hour was worth: by default, minus the system's weighted objectives."""
+        hour, (cost_weight, emission_weight) = self.system_hour, self.model.weights
+        return -(cost_weight * hour.cost + emission_weight * hour.emissions + hour.penalty)
 
     def learn(self, reward: float) -> None:
         """Learn from the settled hour. Called in training only."""
 
+    @property
+    def name(self) -> str:
+        return self.model.case.names[self.index]
+
+    @property
+    def hour(self) -> int:
+        """Counting from 0."""
+        return self.model.step_in_episode
+
+    @property
+    def hours(self) -> int:
+        return self.model.steps_per_episode
+
+    @property
+    def demand_mw(self) -> float:
+        """The whole system's demand in this hour."""
+        return self.model.plant.demand_mw.item(self.hour)
+
+    @property
+    def unit(self) -> Record:
+        """The unit's row of the generator table, as in `unit["ramp_up_mw"]`."""
+        return self.model.plant.system.units[self.index]
+
+    @property
+    def p_min_mw(self) -> float:
+        return float(self.unit["p_min_mw"])
+
+    @property
+    def p_max_mw(self) -> float:
+        return float(self.unit["p_max_mw"])
+
+    @property
+    def previous_mw(self) -> float | None:
+        """The output an hour ago; None in the first hour, unless the data give `initial_mw`."""
+        previous_mw = self.model.plant.previous_mw.item(self.index)
+        return None if isnan(previous_mw) else previous_mw
+
+    @property
+    def allowed_mw(self) -> tuple[float, float]:
+        """The least and the most that the output and ramp limits allow in this hour."""
+        if (previous_mw := self.previous_mw) is None:
+            return self.p_min_mw, self.p_max_mw
+        return (
+            max(self.p_min_mw, previous_mw - float(self.unit["ramp_down_mw"])),
+            min(self.p_max_mw, previous_mw + float(self.unit["ramp_up_mw"])),
+        )
+
+    @property
+    def power_mw(self) -> float:
+        """The output last decided on."""
+        return self.model.outputs_mw.item(self.index)
+
+    @property
+    def system_hour(self) -> "Objectives":
+        """The whole system's objectives in the settled hour, for use in `reward` and `learn`."""
+        return Objectives(*self.model.plant.by_hour.item(self.hour))
+
+    def cost(self, power_mw: float) -> float:
+        """The unit's fuel cost for an hour at this output."""
+        return physics.cost(self.unit, float(power_mw))
+
+    def emissions(self, power_mw: float) -> float:
+        """The unit's emissions for an hour at this output."""
+        return physics.emissions(self.unit, float(power_mw))
+
+    # What a compiled learner provides for all of its agents at once.
+
+    @staticmethod
+    def create_state(model: "DispatchModel", seeds: np.random.SeedSequence) -> Any:
+        """The arrays that `rules` are bound to."""
+        return model.plant
+
+    @staticmethod
+    def adapt(model: "DispatchModel", stage: int, disturbed: bool) -> None:
+        """Take in `case.conditions[stage]`, which may have just `disturbed` the training."""
+
+    @staticmethod
+    def play(model: "DispatchModel", totals: Records) -> None:
+        """Play `len(totals)` days in a compiled loop."""
+        raise NotImplementedError
+
+
+class Objectives(NamedTuple):
+    cost: float
+    emissions: float
+    violation_mw: float
+    penalty: float
+
 
 @register("q_learning")
 class QLearningGenerator(Generator):
-    Settings = QLearning
+    Settings = schema.QLearning
 
-    def observe(self) -> None:
-        self.rules[loop.observe](self.index)
+    def __init__(self, model: "DispatchModel", index: int) -> None:
+        super().__init__(model, index)
+        self.own_reward = registered(DISPATCH_REWARDS).get(self.settings.reward)
 
     def decide(self) -> float:
-        return self.rules[loop.decide](self.index)
+        return self.rules[q_learning.decide](self.index)
 
     def reward(self) -> float:
-        return self.rules[loop.reward](self.index)
+        if self.own_reward:
+            return self.own_reward(self)
+        return self.rules[q_learning.reward](self.index)
 
     def learn(self, reward: float) -> None:
-        self.rules[loop.learn](self.index, reward)
+        self.rules[q_learning.learn](self.index, reward)
+
+    @property
+    def q(self) -> Floats:
+        """This agent's Q-values, by state and action."""
+        return self.model.state.q[self.index]
+
+    @staticmethod
+    def create_state(model: "DispatchModel", seeds: np.random.SeedSequence) -> Any:
+        contexts = q_tables.find_contexts(model.method, model.case.conditions)
+        return q_tables.create_learners(model.method, model.plant, contexts, seeds)
+
+    @staticmethod
+    def adapt(model: "DispatchModel", stage: int, disturbed: bool) -> None:
+        model.state.contexts[:] = q_tables.find_contexts(model.method, model.case.conditions)[stage]
+
+    @staticmethod
+    def play(model: "DispatchModel", totals: Records) -> None:
+        q_learning.play(model.state, totals)
+
+
+@register("tlq")
+class LexicographicGenerator(QLearningGenerator):
+    """Learns a Q-value for each objective. Its scalar `reward` trains the table that breaks ties."""
+
+    Settings = schema.ThresholdedQLearning
+
+
+@register("counterfactual")
+class CounterfactualGenerator(Generator):
+    Settings = schema.Counterfactual
+
+    def plan(self) -> None:
+        self.rules[counterfactual.take_turn](self.index)
+
+    def decide(self) -> float:
+        return self.model.state.plan_mw[self.hour, self.index]
+
+    @staticmethod
+    def create_state(model: "DispatchModel", seeds: np.random.SeedSequence) -> Any:
+        return counterfactual.create_traders(model.method, model.plant, seeds)
+
+    @staticmethod
+    def adapt(model: "DispatchModel", stage: int, disturbed: bool) -> None:
+        if disturbed:
+            episode = model.case.conditions[stage].episode
+            counterfactual.restart(model.state, model.training_episodes - episode)
+
+    @staticmethod
+    def play(model: "DispatchModel", totals: Records) -> None:
+        counterfactual.play(model.state, totals)
+
+
+@register("optimum")
+class ScheduledGenerator(Generator):
+    """Keeps to the central optimiser's schedule."""
+
+    Settings = schema.Optimum
+
+    def decide(self) -> float:
+        return self.model.state[self.hour, self.index]
+
+    @staticmethod
+    def create_state(model: "DispatchModel", seeds: np.random.SeedSequence) -> Any:
+        return model.case.yardstick.optimum(model.weights, model.method.emission_cap).power_mw.copy()
+
+    @staticmethod
+    def play(model: "DispatchModel", totals: Records) -> None:
+        plant.follow(model.plant, model.state)
+        totals[:] = model.plant.totals

@@ -1,9 +1,25 @@
-"""A dispatch scenario with its data."""
+"""A dispatch scenario with its data, checked before anything is trained."""
 
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from gridsim.dispatch import q_tables
+from gridsim.dispatch.conditions import Conditions, schedule_conditions
 from gridsim.dispatch.data import read_demand_mw, read_system
+from gridsim.dispatch.levels import LEVELS
 from gridsim.dispatch.model import DispatchModel
-from gridsim.dispatch.schema import DispatchScenario
+from gridsim.dispatch.optimum import find_unmet_hour
+from gridsim.dispatch.physics import System
+from gridsim.dispatch.schema import DispatchScenario, TabularMethod
+from gridsim.dispatch.yardstick import FRONT_POINTS, Yardstick, remembered
+from gridsim.errors import Fault, InputError, gather
+from gridsim.scenario.limits import require_memory
 from gridsim.simulation import Case, Metric
+
+CURVE_BYTES = 100  # for each episode of a learning curve
 
 
 class DispatchCase(Case):
@@ -12,6 +28,7 @@ class DispatchCase(Case):
         Metric("cost", "Cost", "$"),
         Metric("emissions", "Emissions", "lb"),
         Metric("violation_mw", "Violations", "MW", 1),
+        Metric("gap_percent", "Gap to the optimum", "%", 2),
         Metric("loss_mwh", "Losses", "MWh"),
         Metric("ac_loss_mwh", "AC losses on the network", "MWh"),
         Metric("max_line_loading_percent", "Peak line loading", "%"),
@@ -20,16 +37,111 @@ class DispatchCase(Case):
 
     def __init__(self, scenario: DispatchScenario) -> None:
         super().__init__(scenario)
-        self.names, self.system = read_system(scenario)
-        self.demand_mw = read_demand_mw(scenario)
+        (self.names, self.system), self.demand_mw = gather(
+            lambda: read_system(scenario), lambda: read_demand_mw(scenario)
+        )
+        self.conditions = schedule_conditions(scenario, self.names, self.system, self.demand_mw)
+        self.uses_ac = scenario.grid.uses_ac
+        self.loss_error_mw = 0.0  # how far fitted losses may lie from the network's
         self.transmission = None
+        _refuse([*self._grid_faults(), *self._emission_faults()])
+        self._require_memory()
         if scenario.grid.network:
-            # pandapower takes seconds to import, and many dispatch scenarios have no network.
-            from gridsim.grid.networks import load_network
-            from gridsim.grid.transmission import Transmission
-
-            net = load_network(scenario, scenario.grid.network)
-            self.transmission = Transmission(scenario, net, len(self.names), self.system.slack)
+            self._connect_network()
+        self.yardstick = Yardstick(self)
+        _refuse(list(self._unmet_demand()))
+        _refuse(list(self._unmet_caps()))
 
     def model(self, label: str, run: int = 0) -> DispatchModel:
         return DispatchModel(self, label, run)
+
+    def pareto_front(self, points: int = FRONT_POINTS) -> pd.DataFrame:
+        """The cost and emissions of schedules of which none beats another, cheapest first."""
+        return self.yardstick.front_table(points)
+
+    def planning_system(self, conditions: Conditions) -> System:
+        """The system to train and optimise on. With AC losses the slack keeps clear of its limits
+        by the error of the fitted losses, where the demand leaves room for that."""
+        if not self.loss_error_mw:
+            return conditions.system
+        system = conditions.system._replace(units=conditions.system.units.copy())
+        slack = system.units[system.slack]
+        margin_mw = min(self.loss_error_mw, (slack["p_max_mw"] - slack["p_min_mw"]) / 4)
+        slack["p_min_mw"] += margin_mw
+        slack["p_max_mw"] -= margin_mw
+        for ramp in ("ramp_up_mw", "ramp_down_mw"):
+            slack[ramp] = max(slack[ramp] - 2 * margin_mw, slack[ramp] / 2)
+        unmet = remembered(find_unmet_hour, system, conditions.demand_mw)
+        return conditions.system if unmet else system
+
+    def _connect_network(self) -> None:
+        # pandapower takes seconds to import, and many dispatch scenarios have no network.
+        from gridsim.grid.losses import fit_losses
+        from gridsim.grid.networks import load_network
+        from gridsim.grid.transmission import Transmission
+
+        scenario, system = self.scenario, self.system
+        net = load_network(scenario, scenario.grid.network)
+        self.transmission = Transmission(scenario, net, self.names, system.slack)
+        if self.uses_ac:
+            stages = [(c.system.units, c.demand_mw) for c in self.conditions]
+            ranges = [(units["p_min_mw"], units["p_max_mw"], mw) for units, mw in stages]
+            fit = fit_losses(scenario, self.transmission, ranges)
+            self.system = system._replace(b_matrix=fit.b_matrix, b0=fit.b0, b00=fit.b00)
+            self.loss_error_mw = fit.error_mw
+            self.conditions = schedule_conditions(scenario, self.names, self.system, self.demand_mw)
+
+    def _grid_faults(self) -> Iterator[Fault]:
+        grid, fault = self.scenario.grid, self.scenario.fault
+        if self.uses_ac and not grid.network:
+            yield fault("grid.losses", "AC losses need a network. Add grid.network.")
+        if grid.generators and not grid.network:
+            yield fault("grid.generators", "there is no network to place them on. Add grid.network.")
+
+    def _emission_faults(self) -> Iterator[Fault]:
+        units = self.conditions[-1].system.units
+        if any(units[column].any() for column in ("alpha", "beta", "gamma", "eta")):
+            return
+        message = "needs emission data. Add the columns alpha, beta and gamma to the generators."
+        for label, method in self.scenario.methods.items():
+            keys: dict[str, Any] = dict(method)
+            asked = {
+                "weights.emissions": getattr(keys.get("weights"), "emissions", 0),
+                "emission_cap": keys.get("emission_cap") is not None,
+                "front": keys.get("front"),
+                "scalarisation": keys.get("scalarisation") == "hypervolume",
+                "thresholds.emissions": "emissions" in keys.get("thresholds", ()),
+            }
+            for key in filter(asked.get, asked):
+                yield self.scenario.fault(f"methods.{label}.{key}", message)
+
+    def _require_memory(self) -> None:
+        for label, method in self.scenario.methods.items():
+            fault, episodes = self.scenario.fault, getattr(method, "episodes", 0)
+            at_episodes = partial(fault, f"methods.{label}.episodes")
+            curve_bytes = CURVE_BYTES * episodes * self.scenario.runs
+            require_memory(curve_bytes, at_episodes, f"{episodes:,} episodes", "Lower it.")
+            if isinstance(method, TabularMethod):
+                contexts = q_tables.find_contexts(method, self.conditions)
+                states = q_tables.count_states(method, contexts) * len(self.names)
+                table_bytes = 8 * LEVELS * states * (1 + len(getattr(method, "order", ())))
+                at_state, fix = partial(fault, f"methods.{label}.state"), "Use `state: hour`."
+                require_memory(table_bytes, at_state, f"{states:,} states", fix)
+
+    def _unmet_demand(self) -> Iterator[Fault]:
+        for stage in self.conditions:
+            if unmet := remembered(find_unmet_hour, stage.system, stage.demand_mw):
+                message = "hour {} cannot be met: {}. Change the demand or the units' limits."
+                yield self.scenario.fault(stage.key, message.format(*unmet))
+
+    def _unmet_caps(self) -> Iterator[Fault]:
+        for label, method in self.scenario.methods.items():
+            cap = getattr(method, "emission_cap", None)
+            if cap is not None and cap < (least := self.yardstick.optimum((0.0, 1.0)).emissions):
+                message = f"the least possible emissions are {least:,.2f}. Raise the cap."
+                yield self.scenario.fault(f"methods.{label}.emission_cap", message)
+
+
+def _refuse(faults: list[Fault]) -> None:
+    if faults:
+        raise InputError(*faults)

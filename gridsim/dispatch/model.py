@@ -1,19 +1,23 @@
 """The Mesa model of a dispatch day: one step is an hour, and one episode is the whole demand."""
 
+from itertools import pairwise
+from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from gridsim.compiled import BoundKernels, Records
-from gridsim.dispatch import loop
+from gridsim.dispatch import plant, scales
 from gridsim.dispatch.agents import Generator
-from gridsim.dispatch.plant import create_plant
-from gridsim.dispatch.q_learning import create_learners
+from gridsim.dispatch.metrics import measure
+from gridsim.dispatch.schema import Weights
+from gridsim.errors import RunError
 from gridsim.simulation import Simulation
 
 if TYPE_CHECKING:
     from gridsim.dispatch.case import DispatchCase
+    from gridsim.grid.transmission import HourFlow
 
 
 class DispatchModel(Simulation):
@@ -21,59 +25,96 @@ class DispatchModel(Simulation):
 
     def __init__(self, case: "DispatchCase", label: str, run: int = 0) -> None:
         super().__init__(case, label, run)
-        self.plant = create_plant(case.system, case.demand_mw)
-        learners = create_learners(self.method, self.plant, case.seeds(run, "agents"))
-        self.world = loop.World(self.plant, learners)
-        self.rules = BoundKernels(self.world)
-        self.totals = self.plant.totals
         self.steps_per_episode = len(case.demand_mw)
         self.training_episodes = getattr(self.method, "episodes", 0)
         self.evaluation_episodes = 1
+        weights = getattr(self.method, "weights", Weights())
+        self.weights = scales.resolve_weights(weights, case.system.units)
+        self.plant = plant.create_plant(case.planning_system(case.conditions[0]), case.demand_mw)
+        self.totals = self.plant.totals
+        self.outputs_mw = self.plant.power_mw[0]  # the current hour's, by unit
+        self.flows: list[HourFlow] = []  # of the evaluated hours, if AC losses govern them
+        self.state = self.agent_class.create_state(self, case.seeds(run, "agents"))
+        self.rules, self._plant_rules = BoundKernels(self.state), BoundKernels(self.plant)
         self.generators: list[Generator] = [
             self.agent_class(self, unit)
             for unit in range(len(case.names))
             if unit != case.system.slack
         ]
+        self._stage = 0, True  # the conditions in force, and whether with the planning margins
+        self._disturbances = {c.episode: n for n, c in enumerate(case.conditions) if n}
 
     def begin_phase(self, learning: bool) -> None:
         self.plant.now["learning"] = learning
+        stages = [n for at, n in self._disturbances.items() if at < self.episodes_trained]
+        self._impose(max(stages, default=0) if learning else len(self.case.conditions) - 1)
 
     def begin_episode(self, episode: int) -> None:
-        self.rules[loop.begin_day]()
+        self.flows.clear()
+        if self.learning and (stage := self._disturbances.get(episode)):
+            self.env.timeout(0).callbacks.append(lambda _: self._impose(stage, disturbed=True))
 
     def control(self) -> None:
+        hour, rules = self.step_in_episode, self._plant_rules
+        self.outputs_mw = self.plant.power_mw[hour]
+        if hour == 0:
+            rules[plant.begin_day]()
+            for generator in self.generators if self.learning else ():
+                generator.plan()
         for generator in self.generators:
             generator.step()
-        self.rules[loop.settle]()
+        if not isfinite(rules[plant.settle_slack]()):
+            self._refuse_outputs()
+        if self.case.uses_ac and not self.learning:
+            self._settle_on_network(hour)
+        rules[plant.account](True)
         if self.learning:
             for generator in self.generators:
                 generator.learn(generator.reward())
-        self.rules[loop.end_hour]()
+        rules[plant.end_hour]()
 
     def run_compiled(self, first_episode: int, totals: Records) -> None:
-        loop.play(self.world, totals)
+        due = {at - first_episode: n for at, n in self._disturbances.items() if self.learning}
+        edges = sorted({0, len(totals), *(at for at in due if 0 < at < len(totals))})
+        for start, stop in pairwise(edges):
+            if start in due:
+                self._impose(due[start], disturbed=True)
+            self.plant.prices["power_mw"] = np.nan
+            self.agent_class.play(self, totals[start:stop])
+        self.outputs_mw = self.plant.power_mw[-1]
+
+    def needs_mesa(self) -> str | None:
+        if self.case.uses_ac and not self.learning:
+            return "pandapower settles each evaluated hour"
+        if any(getattr(generator, "own_reward", None) for generator in self.generators):
+            return f"the reward '{self.method.reward}' is your own code"
+        return super().needs_mesa()
 
     def measure(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-        plant, names = self.plant, self.case.names
-        hours = np.arange(self.steps_per_episode)
-        metrics = dict(zip(self.totals.dtype.names, self.totals[0].tolist(), strict=True))
-        metrics["loss_mwh"] = plant.loss_mw.sum()
-        agents = pd.DataFrame(
-            {
-                "step": np.repeat(hours, len(names)),
-                "agent": pd.Categorical(names * len(hours), names),
-                "power_mw": plant.power_mw.ravel(),
-            }
+        return measure(self)
+
+    def _impose(self, stage: int, disturbed: bool = False) -> None:
+        """Put one of the case's conditions in force, unless it already is."""
+        wanted = stage, bool(self.learning) or not self.case.uses_ac
+        if wanted != self._stage:
+            self._stage, conditions = wanted, self.case.conditions[stage]
+            system = self.case.planning_system(conditions) if wanted[1] else conditions.system
+            self.plant.system.units[:], self.plant.demand_mw[:] = system.units, conditions.demand_mw
+            self.agent_class.adapt(self, stage, disturbed)
+
+    def _settle_on_network(self, hour: int) -> None:
+        """Replace the fitted losses with pandapower's, where it finds a solution."""
+        assert self.case.transmission
+        demand_mw = self.plant.demand_mw[hour]
+        flow = self.case.transmission.solve_hour(self.outputs_mw, demand_mw, afresh=hour == 0)
+        self.flows.append(flow)
+        if isfinite(flow.ac_slack_mw):
+            self.outputs_mw[self.case.system.slack] = flow.ac_slack_mw
+            self.plant.loss_mw[hour], self.plant.now["unmet_mw"] = flow.ac_loss_mw, 0.0
+
+    def _refuse_outputs(self) -> None:
+        worst = self.generators[np.argmax([abs(g.power_mw) for g in self.generators])]
+        raise RunError(
+            f"{type(worst).__name__}.decide gave {worst.name} no usable output in hour "
+            f"{worst.hour + 1} (got {worst.power_mw}). Return a number of MW."
         )
-        grid = pd.DataFrame({"step": hours, "demand_mw": plant.demand_mw, "loss_mw": plant.loss_mw})
-        if self.case.transmission:
-            grid = grid.join(self.case.transmission.solve(plant.power_mw, plant.demand_mw))
-            if unsolved := [str(hour + 1) for hour in hours[grid.ac_loss_mw.isna()]]:
-                self.notices.append(
-                    f"The network has no AC solution in hour {', '.join(unsolved)}."
-                )
-            metrics["ac_loss_mwh"] = grid.ac_loss_mw.sum(skipna=False)
-            for part in ("line", "transformer"):
-                loading = f"{part}_loading_percent"
-                metrics[f"max_{loading}"] = grid[loading].max(skipna=False)
-        return metrics, {"agents": agents, "grid": grid}

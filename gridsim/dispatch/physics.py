@@ -38,26 +38,37 @@ def emissions(unit: Record, power_mw: float) -> float:
 
 
 @kernel
-def loss_mw(system: System, power_mw: Floats, marginal: Floats) -> float:
-    """Transmission loss (eq. 2.21). Leaves each unit's d(loss)/d(output) in `marginal`."""
+def coupled_loss(system: System, power_mw: Floats, unit: int) -> float:
+    """One unit's row of B times the outputs."""
+    coupled = 0.0
+    for other in range(len(power_mw)):
+        coupled += system.b_matrix[unit, other] * power_mw[other]
+    return coupled
+
+
+@kernel
+def loss_mw(system: System, coupled: bool, power_mw: Floats, marginal: Floats) -> float:
+    """Transmission loss (eq. 2.21). Leaves each unit's d(loss)/d(output) in `marginal`.
+
+    `coupled` is false if B is zero, which keeps the time linear in the units.
+    """
     total = system.b00
     for unit in range(len(power_mw)):
-        coupled = 0.0
-        for other in range(len(power_mw)):
-            coupled += system.b_matrix[unit, other] * power_mw[other]
-        marginal[unit] = 2 * coupled + system.b0[unit]
-        total += (coupled + system.b0[unit]) * power_mw[unit]
+        share = coupled_loss(system, power_mw, unit) if coupled else 0.0
+        marginal[unit] = 2 * share + system.b0[unit]
+        total += (share + system.b0[unit]) * power_mw[unit]
     return total
 
 
 @kernel
-def slack_output(system: System, deficit_mw: float, marginal: float) -> tuple[float, float]:
-    """The smaller root of eq. 2.22, and the MW left unmet if there is no root.
+def balancing_mw(square: float, deficit_mw: float, marginal: float) -> tuple[float, float]:
+    """The rise in one unit's output that covers a deficit, and the MW left unmet if none does.
 
-    `deficit_mw` is demand plus loss less generation, and `marginal` the slack's marginal loss,
-    both with the slack at zero.
+    The smaller root of eq. 2.22: `square` is the unit's own B, and `marginal` its marginal loss.
     """
-    square, delivered = system.b_matrix[system.slack, system.slack], 1 - marginal
+    delivered = 1 - marginal
+    if square == 0:
+        return deficit_mw / delivered, 0.0
     discriminant = delivered**2 - 4 * square * deficit_mw
     if discriminant < 0:
         return delivered / (2 * square), -discriminant / (4 * square)
@@ -65,7 +76,19 @@ def slack_output(system: System, deficit_mw: float, marginal: float) -> tuple[fl
 
 
 @kernel
-def _excess(value: float, low: float, high: float) -> float:
+def offsetting_mw(
+    system: System, marginal: Floats, mover: int, change_mw: float, other: int, deficit_mw: float
+) -> tuple[float, float]:
+    """`balancing_mw` for the unit `other`, once the unit `mover` has changed its output."""
+    b_matrix = system.b_matrix
+    deficit_mw += (marginal[mover] + b_matrix[mover, mover] * change_mw - 1) * change_mw
+    others_marginal = marginal[other] + 2 * b_matrix[mover, other] * change_mw
+    return balancing_mw(b_matrix[other, other], deficit_mw, others_marginal)
+
+
+@kernel
+def excess_mw(value: float, low: float, high: float) -> float:
+    """How far a value lies outside a range."""
     excess = max(value - high, low - value)
     return excess if excess > TOLERANCE_MW else 0.0
 
@@ -75,8 +98,8 @@ def violations_mw(unit: Record, power_mw: float, previous_mw: float) -> tuple[fl
     """Excess over the output and ramp limits (eqs. 2.32, 2.33). A NaN `previous_mw` is free."""
     ramp_mw = 0.0 if np.isnan(previous_mw) else power_mw - previous_mw
     return (
-        _excess(power_mw, unit.p_min_mw, unit.p_max_mw),
-        _excess(ramp_mw, -unit.ramp_down_mw, unit.ramp_up_mw),
+        excess_mw(power_mw, unit.p_min_mw, unit.p_max_mw),
+        excess_mw(ramp_mw, -unit.ramp_down_mw, unit.ramp_up_mw),
     )
 
 

@@ -4,83 +4,110 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridsim.compiled import Floats, Records, kernel, layout
+from gridsim.compiled import Floats, Record, Records, kernel, layout
 from gridsim.dispatch import physics
 from gridsim.dispatch.physics import System
 
 OBJECTIVES = layout(cost=float, emissions=float, violation_mw=float, penalty=float)
-NOW = layout(hour=int, learning=bool, deficit_mw=float)
+NOW = layout(hour=int, learning=bool, coupled=bool, deficit_mw=float, unmet_mw=float)
+PRICE = layout(power_mw=float, cost=float, emissions=float)
 
 
 class Plant(NamedTuple):
-    system: System
+    system: System  # a copy, which disturbances change
     demand_mw: Floats
     now: Records
     power_mw: Floats  # by hour and unit, for the current day
     previous_mw: Floats  # by unit; NaN where the hour is free of ramp limits
     marginal: Floats  # by unit: marginal loss with the slack at zero
     loss_mw: Floats  # by hour
-    by_unit: Records  # this hour's objectives
+    prices: Records  # by hour and unit: the last output that was priced
+    by_unit: Records  # the objectives of the last settled hour
+    by_hour: Records  # the objectives of each hour
     totals: Records  # the day's objectives so far
 
 
 def create_plant(system: System, demand_mw: Floats) -> Plant:
     hours, units = len(demand_mw), len(system.units)
-    return Plant(
-        system,
+    plant = Plant(
+        system._replace(units=system.units.copy()),
         demand_mw.copy(),
         np.zeros(1, NOW),
         power_mw=np.zeros((hours, units)),
-        previous_mw=np.zeros(units),
+        previous_mw=system.units["initial_mw"].copy(),
         marginal=np.zeros(units),
         loss_mw=np.zeros(hours),
+        prices=np.zeros((hours, units), PRICE),
         by_unit=np.zeros(units, OBJECTIVES),
+        by_hour=np.zeros(hours, OBJECTIVES),
         totals=np.zeros(1, OBJECTIVES),
     )
+    plant.now["coupled"] = system.b_matrix.any()
+    plant.prices["power_mw"] = np.nan
+    return plant
+
+
+@kernel
+def _clear(objectives: Record) -> None:
+    objectives.cost = objectives.emissions = objectives.violation_mw = objectives.penalty = 0.0
+
+
+@kernel
+def _add(total: Record, part: Record) -> None:
+    total.cost += part.cost
+    total.emissions += part.emissions
+    total.violation_mw += part.violation_mw
+    total.penalty += part.penalty
 
 
 @kernel
 def begin_day(plant: Plant) -> None:
     plant.now[0].hour = 0
-    totals = plant.totals[0]
-    totals.cost = totals.emissions = totals.violation_mw = totals.penalty = 0.0
+    _clear(plant.totals[0])
     for index, unit in enumerate(plant.system.units):
         plant.previous_mw[index] = unit.initial_mw
 
 
 @kernel
-def settle(plant: Plant) -> None:
-    """The slack meets what the agents left (eq. 2.20), and every unit's hour is priced."""
-    system, now, totals = plant.system, plant.now[0], plant.totals[0]
-    power_mw = plant.power_mw[now.hour]
-    power_mw[system.slack] = 0.0
-    others_mw = power_mw.sum()
-    net_demand_mw = plant.demand_mw[now.hour] - others_mw
-    now.deficit_mw = net_demand_mw + physics.loss_mw(system, power_mw, plant.marginal)
-    slack_mw, unmet_mw = physics.slack_output(system, now.deficit_mw, plant.marginal[system.slack])
-    power_mw[system.slack] = slack_mw
-    plant.loss_mw[now.hour] = slack_mw + unmet_mw - net_demand_mw
-    for index, unit in enumerate(system.units):
-        own = plant.by_unit[index]
-        limit_mw, ramp_mw = physics.violations_mw(unit, power_mw[index], plant.previous_mw[index])
-        limit_mw += unmet_mw * (index == system.slack)
-        own.cost = physics.cost(unit, power_mw[index])
-        own.emissions = physics.emissions(unit, power_mw[index])
-        own.violation_mw, own.penalty = limit_mw + ramp_mw, physics.penalty(limit_mw, ramp_mw)
-        totals.cost += own.cost
-        totals.emissions += own.emissions
-        totals.violation_mw += own.violation_mw
-        totals.penalty += own.penalty
+def balance(plant: Plant, power_mw: Floats, demand_mw: float) -> float:
+    """Set the slack to meet what the others leave (eq. 2.20), and return the loss."""
+    system, now, slack = plant.system, plant.now[0], plant.system.slack
+    power_mw[slack] = 0.0
+    for index in range(len(power_mw)):
+        demand_mw -= power_mw[index]
+    now.deficit_mw = demand_mw + physics.loss_mw(system, now.coupled, power_mw, plant.marginal)
+    square, marginal = system.b_matrix[slack, slack], plant.marginal[slack]
+    power_mw[slack], now.unmet_mw = physics.balancing_mw(square, now.deficit_mw, marginal)
+    return power_mw[slack] + now.unmet_mw - demand_mw
 
 
 @kernel
-def slack_if_moved(plant: Plant, index: int, change_mw: float) -> tuple[float, float]:
-    """`slack_output` for the settled hour, had one unit's output differed (eq. 4.5)."""
-    system = plant.system
-    own_loss = plant.marginal[index] + system.b_matrix[index, index] * change_mw
-    deficit_mw = plant.now[0].deficit_mw + (own_loss - 1) * change_mw
-    marginal = plant.marginal[system.slack] + 2 * system.b_matrix[system.slack, index] * change_mw
-    return physics.slack_output(system, deficit_mw, marginal)
+def settle_slack(plant: Plant) -> float:
+    """Balance the current hour, and return its loss."""
+    hour = plant.now[0].hour
+    plant.loss_mw[hour] = balance(plant, plant.power_mw[hour], plant.demand_mw[hour])
+    return plant.loss_mw[hour]
+
+
+@kernel
+def account(plant: Plant, reprice: bool) -> None:
+    """Price the hour and find its violations. An output that repeats yesterday's keeps its price,
+    unless `reprice` says that the units may have changed."""
+    now = plant.now[0]
+    hour = plant.by_hour[now.hour]
+    _clear(hour)
+    for index, unit in enumerate(plant.system.units):
+        power_mw, price = plant.power_mw[now.hour, index], plant.prices[now.hour, index]
+        if reprice or price.power_mw != power_mw:
+            price.power_mw, price.cost = power_mw, physics.cost(unit, power_mw)
+            price.emissions = physics.emissions(unit, power_mw)
+        limit_mw, ramp_mw = physics.violations_mw(unit, power_mw, plant.previous_mw[index])
+        limit_mw += now.unmet_mw * (index == plant.system.slack)
+        own = plant.by_unit[index]
+        own.cost, own.emissions = price.cost, price.emissions
+        own.violation_mw, own.penalty = limit_mw + ramp_mw, physics.penalty(limit_mw, ramp_mw)
+        _add(hour, own)
+    _add(plant.totals[0], hour)
 
 
 @kernel
@@ -89,3 +116,15 @@ def end_hour(plant: Plant) -> None:
     for index in range(len(plant.previous_mw)):
         plant.previous_mw[index] = plant.power_mw[now.hour, index]
     now.hour += 1
+
+
+@kernel
+def follow(plant: Plant, plan_mw: Floats) -> None:
+    """Play a day in which every unit but the slack keeps to a plan."""
+    begin_day(plant)
+    for hour in range(len(plan_mw)):
+        for index in range(plan_mw.shape[1]):
+            plant.power_mw[hour, index] = plan_mw[hour, index]
+        settle_slack(plant)
+        account(plant, False)
+        end_hour(plant)

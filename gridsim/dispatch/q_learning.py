@@ -1,139 +1,155 @@
-"""Q-learning generators: their actions, states and rewards (chapter 4)."""
+"""Q-learning generators (chapter 4), their lexicographic form (chapter 5), and their loop."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gridsim.compiled import Floats, Record, Records, kernel, layout
-from gridsim.dispatch import physics
-from gridsim.dispatch.plant import Plant, slack_if_moved
-from gridsim.dispatch.schema import Method, QLearning
-from gridsim.learning.q import best_value, epsilon_greedy, updated_q
-from gridsim.learning.random import Streams, create_streams
+from gridsim.compiled import Floats, Ints, Record, Records, kernel, layout
+from gridsim.dispatch import plant as day
+from gridsim.dispatch import rewards
+from gridsim.dispatch.levels import LEVELS, allowed_levels, level_mw, nearest_level
+from gridsim.dispatch.plant import Plant
+from gridsim.learning.lexicographic import keep_best
+from gridsim.learning.q import best_value, epsilon_nearby, greedy, updated_q
+from gridsim.learning.random import Streams
 
-LEVELS = 101
-LOCAL, GLOBAL, DIFFERENCE = range(3)
-REWARDS = {"local": LOCAL, "global": GLOBAL, "difference": DIFFERENCE}
+OBJECTIVES = ("cost", "emissions", "penalty")
+COST, EMISSIONS, PENALTY = range(3)
 
-SETTINGS = layout(
+LEARNER = layout(
     reward=int,
-    **dict.fromkeys(["cost", "emissions", "penalty", "alpha", "gamma"], float),
-    **dict.fromkeys(["epsilon", "epsilon_decay"], float),
+    episodes_left=int,  # until epsilon, reach and penalty stop changing by their factors
+    **dict.fromkeys(["cost", "emissions", "penalty", "alpha", "gamma", "epsilon", "reach"], float),
+    **dict.fromkeys(["epsilon_factor", "reach_factor", "penalty_factor", "vector_gamma"], float),
+    **dict.fromkeys(["hypervolume", "slack_penalty", "sees_output", "starts_mid_range"], bool),
 )
-LEARNER = layout(level=int, action=int, held_mw=float, held_value=float)
+GOAL = layout(objective=int, threshold=float)
 
 
 class Learners(NamedTuple):
-    settings: Records
+    plant: Plant
     agents: Records
-    q: Floats  # by unit, hour, previous level and action
+    contexts: Ints  # by hour: the part of the state that all agents share
+    q: Floats  # by unit, state and action
     streams: Streams
-
-
-def create_learners(method: Method, plant: Plant, seeds: np.random.SeedSequence) -> Learners:
-    """The tables are empty unless the method is Q-learning."""
-    hours, units = plant.power_mw.shape
-    settings = np.zeros(1, SETTINGS)
-    if isinstance(method, QLearning):
-        values = dict(method) | dict(method.weights) | {"reward": REWARDS[method.reward]}
-        settings[0] = tuple(values[name] for name in SETTINGS.names or ())
-    q = np.zeros((units * isinstance(method, QLearning), hours, LEVELS, LEVELS))
-    return Learners(settings, np.zeros(units, LEARNER), q, create_streams(seeds, units))
+    # Empty unless the agents are lexicographic, when `q` only breaks their ties.
+    goals: Records  # the objectives, most important first
+    vector_q: Floats  # by unit, state, goal and action
+    scores: Floats  # scratch, by action
 
 
 @kernel
-def level_mw(unit: Record, level: int) -> float:
-    """Eq. 4.9."""
-    return unit.p_min_mw + level * (unit.p_max_mw - unit.p_min_mw) / (LEVELS - 1)
+def _start_mw(unit: Record, previous_mw: float) -> float:
+    return level_mw(unit, LEVELS // 2) if np.isnan(previous_mw) else previous_mw
 
 
 @kernel
-def allowed_levels(unit: Record, previous_mw: float) -> tuple[int, int]:
-    """The first level within the ramp window, and one past the last (eq. 2.30)."""
-    spacing_mw = (unit.p_max_mw - unit.p_min_mw) / (LEVELS - 1)
-    if spacing_mw == 0:
-        return 0, 1
-    if np.isnan(previous_mw):
-        return 0, LEVELS
-    low = np.ceil((previous_mw - unit.ramp_down_mw - unit.p_min_mw) / spacing_mw - 1e-9)
-    high = np.floor((previous_mw + unit.ramp_up_mw - unit.p_min_mw) / spacing_mw + 1e-9)
-    low = min(max(low, 0.0), LEVELS - 1.0)
-    return int(low), int(min(max(high, low), LEVELS - 1.0)) + 1
+def _state(learners: Learners, index: int, hour: int, previous_mw: float) -> int:
+    """Eq. 2.28, or the context alone."""
+    if not learners.agents[index].sees_output:
+        return learners.contexts[hour]
+    unit = learners.plant.system.units[index]
+    return learners.contexts[hour] * LEVELS + nearest_level(unit, _start_mw(unit, previous_mw))
 
 
 @kernel
-def _weighted(settings: Record, cost: float, emissions: float, penalty: float) -> float:
-    """Eq. 4.7."""
-    return -(settings.cost * cost + settings.emissions * emissions + settings.penalty * penalty)
+def _objective(objectives: Record, which: int) -> float:
+    if which == COST:
+        return objectives.cost
+    return objectives.emissions if which == EMISSIONS else objectives.penalty
 
 
 @kernel
-def _value(plant: Plant, settings: Record, index: int) -> float:
-    own = plant.by_unit[index]
-    return _weighted(settings, own.cost, own.emissions, own.penalty)
+def _lexicographic_scores(
+    learners: Learners, index: int, state: int, low: int, high: int
+) -> Floats:
+    """-inf for all but the best actions, given what the team has left of each threshold."""
+    scores = learners.scores[low:high]
+    for action in range(low, high):
+        learners.scores[action] = learners.q[index, state, action]
+    for rank, goal in enumerate(learners.goals):
+        left = goal.threshold - _objective(learners.plant.totals[0], goal.objective)
+        keep_best(learners.vector_q[index, state, rank, low:high], -left, scores)
+    return scores
 
 
 @kernel
-def reward(plant: Plant, learners: Learners, index: int) -> float:
-    """L (eq. 4.6), G (eq. 4.1), or D against having held the previous output (eq. 4.2)."""
-    settings, agent, system = learners.settings[0], learners.agents[index], plant.system
-    if settings.reward == LOCAL:
-        return _value(plant, settings, index)
-    if settings.reward == GLOBAL:
-        total = 0.0
-        for unit in range(len(system.units)):
-            total += _value(plant, settings, unit)
-        return total
-    slack = system.units[system.slack]
-    change_mw = agent.held_mw - plant.power_mw[plant.now[0].hour, index]
-    slack_mw, unmet_mw = slack_if_moved(plant, index, change_mw)
-    limit_mw, ramp_mw = physics.violations_mw(slack, slack_mw, plant.previous_mw[system.slack])
-    held = agent.held_value + _weighted(
-        settings,
-        physics.cost(slack, slack_mw),
-        physics.emissions(slack, slack_mw),
-        physics.penalty(limit_mw + unmet_mw, ramp_mw),
-    )
-    return _value(plant, settings, index) + _value(plant, settings, system.slack) - held
+def decide(learners: Learners, index: int) -> float:
+    plant, agent = learners.plant, learners.agents[index]
+    unit, now, previous_mw = plant.system.units[index], plant.now[0], plant.previous_mw[index]
+    if agent.starts_mid_range:
+        previous_mw = _start_mw(unit, previous_mw)
+    low, high = allowed_levels(unit, previous_mw)
+    state = _state(learners, index, now.hour, previous_mw)
+    values = learners.q[index, state, low:high]
+    if len(learners.goals):
+        values = _lexicographic_scores(learners, index, state, low, high)
+    epsilon = agent.epsilon * now.learning
+    action = epsilon_nearby(values, epsilon, int(agent.reach), learners.streams, index)
+    return level_mw(unit, low + action)
 
 
 @kernel
-def observe(plant: Plant, learners: Learners, index: int) -> None:
-    """The state is the hour and the previous level. A day starts from mid-range if it is free."""
-    unit, agent = plant.system.units[index], learners.agents[index]
-    if plant.now[0].hour > 0:
-        agent.level, agent.held_mw = agent.action, plant.previous_mw[index]
-        agent.held_value = _value(plant, learners.settings[0], index)
-        return
-    agent.level = LEVELS // 2
-    agent.held_mw = level_mw(unit, agent.level) if np.isnan(unit.initial_mw) else unit.initial_mw
-    cost, emissions = physics.cost(unit, agent.held_mw), physics.emissions(unit, agent.held_mw)
-    agent.held_value = _weighted(learners.settings[0], cost, emissions, 0.0)
+def reward(learners: Learners, index: int) -> float:
+    plant = learners.plant
+    held_mw = _start_mw(plant.system.units[index], plant.previous_mw[index])
+    return rewards.reward(plant, learners.agents[index], index, held_mw)
 
 
 @kernel
-def decide(plant: Plant, learners: Learners, index: int) -> float:
-    unit, agent, now = plant.system.units[index], learners.agents[index], plant.now[0]
-    low, high = allowed_levels(unit, plant.previous_mw[index])
-    epsilon = learners.settings[0].epsilon * now.learning
-    values = learners.q[index, now.hour, agent.level, low:high]
-    agent.action = low + epsilon_greedy(values, epsilon, learners.streams, index)
-    return level_mw(unit, agent.action)
+def learn(learners: Learners, index: int, reward: float) -> None:
+    """Update the value of the output that the unit really gave."""
+    plant, agent = learners.plant, learners.agents[index]
+    unit, hour = plant.system.units[index], plant.now[0].hour
+    power_mw, last = plant.power_mw[hour, index], hour + 1 == len(plant.demand_mw)
+    state = _state(learners, index, hour, plant.previous_mw[index])
+    action = nearest_level(unit, power_mw)
+    next_state = low = high = 0
+    if not last and (agent.gamma > 0 or len(learners.goals)):
+        next_state = _state(learners, index, hour + 1, power_mw)
+        low, high = allowed_levels(unit, power_mw)
+
+    if len(learners.goals):
+        next_action = 0
+        if high:
+            scores = _lexicographic_scores(learners, index, next_state, low, high)
+            next_action = low + greedy(scores, learners.streams, index)
+        for rank, goal in enumerate(learners.goals):
+            table = learners.vector_q[index, :, rank]
+            table[state, action] = updated_q(
+                table[state, action],
+                -_objective(plant.by_hour[hour], goal.objective),  # eqs. 5.4 and 5.6
+                table[next_state, next_action] if high else 0.0,
+                agent.alpha,
+                agent.vector_gamma,
+            )
+    if not len(learners.goals) or agent.reward == rewards.DIFFERENCE:
+        q = learners.q[index]
+        best_next = best_value(learners.q[index, next_state, low:high]) if high else 0.0
+        q[state, action] = updated_q(q[state, action], reward, best_next, agent.alpha, agent.gamma)
+
+    if last and agent.episodes_left:
+        agent.episodes_left -= 1
+        agent.epsilon *= agent.epsilon_factor
+        agent.reach *= agent.reach_factor
+        agent.penalty *= agent.penalty_factor
 
 
 @kernel
-def learn(plant: Plant, learners: Learners, index: int, reward: float) -> None:
-    settings, agent, hour = learners.settings[0], learners.agents[index], plant.now[0].hour
-    best_next = 0.0
-    if settings.gamma > 0 and hour + 1 < len(plant.demand_mw):
-        low, high = allowed_levels(plant.system.units[index], plant.power_mw[hour, index])
-        best_next = best_value(learners.q[index, hour + 1, agent.action, low:high])
-    values = learners.q[index, hour, agent.level]
-    values[agent.action] = updated_q(
-        values[agent.action], reward, best_next, settings.alpha, settings.gamma
-    )
-
-
-@kernel
-def decay(learners: Learners) -> None:
-    learners.settings[0].epsilon *= learners.settings[0].epsilon_decay
+def play(learners: Learners, totals: Records) -> None:
+    """`DispatchModel.control`, for every hour of `len(totals)` days."""
+    plant = learners.plant
+    units, slack = len(plant.system.units), plant.system.slack
+    for episode in range(len(totals)):
+        day.begin_day(plant)
+        for hour in range(len(plant.demand_mw)):
+            for index in range(units):
+                if index != slack:
+                    plant.power_mw[hour, index] = decide(learners, index)
+            day.settle_slack(plant)
+            day.account(plant, False)
+            for index in range(units if plant.now[0].learning else 0):
+                if index != slack:
+                    learn(learners, index, reward(learners, index))
+            day.end_hour(plant)
+        totals[episode] = plant.totals[0]

@@ -1,7 +1,11 @@
 """The keys of a dispatch scenario."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+
+from gridsim.errors import suggest
+from gridsim.registry import DISPATCH_REWARDS, registered
 from gridsim.scenario.base import Method, Methods, Scenario
 from gridsim.scenario.fields import (
     Count,
@@ -9,9 +13,14 @@ from gridsim.scenario.fields import (
     NameOrFile,
     NonNegative,
     Number,
+    Positive,
     Section,
     Table,
+    Whole,
 )
+from gridsim.scenario.sources import Series
+
+Objective = Literal["penalty", "cost", "emissions"]
 
 
 class DispatchGrid(Section):
@@ -24,28 +33,85 @@ class DispatchGrid(Section):
     b00: Number = 0.0
     """The constant loss, MW."""
     network: NameOrFile | None = None
-    """A pandapower network on which the final schedule is also solved."""
-    losses: Literal["b_matrix"] = "b_matrix"
-    """Which losses govern the power balance."""
+    """A pandapower network's name or file, on which the final schedule is solved."""
+    generators: dict[str, Any] = {}
+    """Which of the network's generators each unit is: an index or name in `net.gen`, `ext_grid`,
+    or `bus N`. By default the slack is the external grid, and the rest follow `net.gen`."""
+    losses: Literal["b_matrix", "ac"] | None = None
+    """Which losses govern the power balance. By default the coefficients, if any are given, and
+    otherwise the network's."""
+
+    @property
+    def uses_ac(self) -> bool:
+        if self.losses:
+            return self.losses == "ac"
+        return self.network is not None and not (self.b_matrix or self.b0 or self.b00)
 
 
 class Weights(Section):
     """Multipliers of the objectives, in the data's own units."""
 
     cost: NonNegative = 1.0
+    """Of the fuel cost."""
     emissions: NonNegative = 0.0
-    penalty: NonNegative = 0.001
+    """Of the emissions."""
+
+    @model_validator(mode="after")
+    def _weighs_something(self) -> Self:
+        if not (self.cost or self.emissions):
+            raise ValueError("both weights are zero. Give cost or emissions a positive weight.")
+        return self
 
 
-class QLearning(Method):
-    """Independent Q-learners, one for each unit but the slack (Hayes 2020, chapter 4)."""
+class RewardWeights(Weights):
+    """The weights of eq. 4.7. The thesis's factor of 10 on emissions belongs in their weight."""
 
-    reward: Literal["local", "global", "difference"] = "difference"
-    """What each agent is paid for."""
-    scalarisation: Literal["linear"] = "linear"
-    """How the objectives become one reward."""
-    weights: Weights = Weights()
-    """The weights of eq. 4.7."""
+    penalty: NonNegative | None = None
+    """Of eq. 2.31's penalty, a million for each MW of violation. By default, a MW of violation
+    starts at the value of a typical MW, and rises 15-fold over training."""
+
+
+def _weights_or_balanced(weights: type[Weights]) -> Any:
+    return Annotated[
+        Annotated[weights, Tag("<weights>")] | Annotated[Literal["balanced"], Tag("<name>")],
+        Discriminator(lambda value: "<name>" if isinstance(value, str) else "<weights>"),
+    ]
+
+
+ObjectiveWeights: Any = _weights_or_balanced(Weights)
+LearnersWeights: Any = _weights_or_balanced(RewardWeights)
+
+
+def _known_reward(name: str) -> str:
+    known = ["local", "global", "difference", *registered(DISPATCH_REWARDS)]
+    if name not in known:
+        raise ValueError(f"unknown reward. {suggest(name, known)}")
+    return name
+
+
+class WeightedMethod(Method):
+    """A way of dispatching the units."""
+
+    weights: ObjectiveWeights = Weights()
+    """What is minimised, and what the gap to the optimum is measured on. `balanced` weighs
+    emissions so that they equal the cost at full output."""
+
+
+class OwnMethod(WeightedMethod):
+    """A generator of your own."""
+
+    episodes: Whole = 0
+    """Days of training."""
+
+
+class TabularMethod(WeightedMethod):
+    """What Q-learning and its lexicographic form share."""
+
+    reward: Annotated[str, AfterValidator(_known_reward)] = "difference"
+    """What each agent is paid for: `local`, `global`, `difference`, or one that you registered."""
+    weights: LearnersWeights = "balanced"
+    """The weights of the reward, and of the gap to the optimum. `balanced` weighs emissions so
+    that they equal the cost at full output."""
     episodes: Count = 20_000
     """Days of training."""
     alpha: Fraction = 0.1
@@ -54,8 +120,87 @@ class QLearning(Method):
     """Discount factor."""
     epsilon: Fraction = 0.2
     """Exploration rate in the first episode."""
-    epsilon_decay: Fraction = 0.9997
-    """Multiplies the exploration rate after each episode."""
+    epsilon_decay: Annotated[Positive, Field(le=1)] | None = None
+    """Multiplies the exploration rate after each episode; 1 keeps it constant, as in the thesis.
+    By default the rate falls 200-fold over training."""
+    exploration: Literal["nearby", "uniform"] = "nearby"
+    """Where an agent explores: near its best action, within a reach that narrows from 20 levels
+    to 2, or anywhere, as in the thesis."""
+    state: Literal["hour", "hour_and_output", "demand_change_and_output"] = "hour"
+    """What an agent tells apart. The last is the thesis's eq. 2.28."""
+    start: Literal["free", "mid_range"] = "free"
+    """Where the data give no initial output: any first output, or one ramp from the middle of
+    the range, as in the thesis."""
+    slack_counterfactual: Literal["objectives", "penalty"] = "objectives"
+    """What the difference reward recomputes for the slack: its cost and emissions, or its penalty,
+    as in the thesis."""
+
+
+class QLearning(TabularMethod):
+    """Independent Q-learners, one for each unit but the slack (Hayes 2020, chapter 4)."""
+
+    scalarisation: Literal["linear", "hypervolume"] = "linear"
+    """How the objectives become one reward: their weighted sum, or their product."""
+
+
+class ThresholdedQLearning(TabularMethod):
+    """Thresholded lexicographic Q-learners (Hayes 2020, chapter 5)."""
+
+    reward: Literal["global", "difference"] = "difference"
+    """How ties are broken: at random (TLO G), or by a table of the difference reward (TLO D)."""
+    order: Annotated[list[Objective], Field(min_length=1)] = ["penalty", "cost", "emissions"]
+    """The objectives, most important first."""
+    thresholds: dict[Objective, Number] = {}
+    """The day's total that is good enough, by objective. By default 10 million for the penalty,
+    what sharing the demand evenly would give for the others, and none for the last."""
+    gamma: Fraction = 1.0
+    """Discount factor. The thresholds are day totals only if it is 1."""
+    tie_gamma: Fraction = 0.0
+    """Discount factor of the table that breaks ties."""
+
+    @model_validator(mode="after")
+    def _orders_each_once(self) -> Self:
+        if len(set(self.order)) < len(self.order):
+            raise ValueError("order repeats an objective. List each once.")
+        if stray := [name for name in self.thresholds if name not in self.order]:
+            raise ValueError(f"{stray[0]} has a threshold but is not in order. Add it there.")
+        return self
+
+
+class Counterfactual(WeightedMethod):
+    """Agents that value all their actions counterfactually, and trade output in pairs."""
+
+    episodes: Count = 2000
+    """Days of training. Each agent takes one turn a day."""
+    actions: Annotated[Count, Field(ge=3, le=1001)] = 21
+    """Outputs valued in each hour of a turn."""
+    noise: NonNegative = 0.3
+    """The first turns' noise, as a share of the mean valve-point ripple."""
+    partners: Literal["any", "slack"] = "any"
+    """Who may take up an agent's change. With `slack`, agents need know nothing of each other's
+    curves, but find worse schedules."""
+
+
+class Optimum(WeightedMethod):
+    """The best schedule that a central optimiser finds, with a proven bound."""
+
+    emission_cap: NonNegative | None = None
+    """The most that the whole schedule may emit."""
+    front: bool | Annotated[Count, Field(ge=2, le=1000)] = False
+    """Also trace the cost-emission front: `true` for 15 points, or their number."""
+
+
+class Disturbance(Section):
+    """A lasting change, which the agents meet without warning."""
+
+    episode: Whole
+    """How many episodes are played before it."""
+    demand: Series | None = None
+    """A new demand, MW in each hour."""
+    demand_scale: Positive = 1.0
+    """Multiplies the demand."""
+    generators: dict[str, dict[str, Number]] = {}
+    """New values by unit and column, such as `{G3: {p_max_mw: 200}}`."""
 
 
 class DispatchScenario(Scenario):
@@ -66,9 +211,16 @@ class DispatchScenario(Scenario):
     """The units: their limits, and their cost and emission coefficients."""
     slack: str | None = None
     """The unit that balances the system. By default, the first of the widest range."""
-    demand: Table[Number]
+    demand: Series
     """MW in each hour."""
     grid: DispatchGrid = DispatchGrid()
     """Leave it out for a lossless system."""
-    methods: Methods = {"difference": QLearning(type="q_learning")}
+    disturbances: list[Disturbance] = []
+    """Changes during training. Every method is evaluated on what the last one leaves."""
+    gap: bool = True
+    """Whether to solve for the optimum, so as to report each method's gap to it."""
+    methods: Methods = {
+        "counterfactual": Counterfactual(type="counterfactual"),
+        "optimum": Optimum(type="optimum"),
+    }
     """Your labels, each with a `type` and its settings."""

@@ -12,23 +12,27 @@ def updated_q(q: float, reward: float, best_next: float, alpha: float, gamma: fl
 
 @kernel
 def best_value(values: Floats) -> float:
-    best = values[0]
-    for action in range(1, len(values)):
-        best = max(best, values[action])
-    return best
+    """The maximum, kept in four parts so that the comparisons do not wait for one another."""
+    first = second = third = fourth = values[0]
+    whole = len(values) & ~3
+    for block in range(len(values) >> 2):
+        first, second = max(first, values[4 * block]), max(second, values[4 * block + 1])
+        third, fourth = max(third, values[4 * block + 2]), max(fourth, values[4 * block + 3])
+    for action in range(whole, len(values)):
+        first = max(first, values[action])
+    return max(first, second, third, fourth)
 
 
 @kernel
 def greedy(values: Floats, streams: Streams, agent: int) -> int:
     """The action of highest value. Ties are broken at random."""
-    best, action, ties = values[0], 0, 1
-    for candidate in range(1, len(values)):
-        if values[candidate] > best:
-            best, action, ties = values[candidate], candidate, 1
-        elif values[candidate] == best:
-            ties += 1
+    best, action, ties = best_value(values), 0, 0
+    for candidate in range(len(values)):
+        ties += values[candidate] == best
+        action += candidate * (values[candidate] == best)
     if ties > 1:
-        for _ in range(choice(streams, agent, ties)):
+        action = -1
+        for _ in range(1 + choice(streams, agent, ties)):
             action += 1
             while values[action] != best:
                 action += 1
@@ -41,3 +45,13 @@ def epsilon_greedy(values: Floats, epsilon: float, streams: Streams, agent: int)
     if uniform(streams, agent) < epsilon:
         return choice(streams, agent, len(values))
     return greedy(values, streams, agent)
+
+
+@kernel
+def epsilon_nearby(values: Floats, epsilon: float, reach: int, streams: Streams, agent: int) -> int:
+    """For ordered actions: as `epsilon_greedy`, but it explores within `reach` of the greedy one."""
+    action = greedy(values, streams, agent)
+    if uniform(streams, agent) < epsilon:
+        low = max(action - reach, 0)
+        return low + choice(streams, agent, min(action + reach + 1, len(values)) - low)
+    return action

@@ -1,0 +1,258 @@
+"""The counterfactual learner: agents improve a shared day plan by trading output in pairs.
+
+On its turn an agent picks a partner, and values every action in every hour by what the pair would
+then cost, with everyone else held fixed. It backs those values up over the day within the pair's
+ramp limits, and takes the best run of actions under noise that fades as training goes on.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gridsim.compiled import Floats, Ints, Record, Records, kernel, layout
+from gridsim.dispatch import physics, scales
+from gridsim.dispatch.plant import Plant, balance, follow
+from gridsim.dispatch.schema import Counterfactual
+from gridsim.learning.random import Streams, choice, create_streams, uniform
+
+NOISY_SHARE = 0.8  # of training; the rest polishes
+NOISE_FALL, PENALTY_RISE = 10.0, 100.0  # over the noisy share; the penalty rises as much again
+COARSE_REACH, FINE_REACH = 0.5, 1e-4  # the least share of a unit's range that a turn spans
+REPAIR_SHARE = 0.7  # of turns, spent with the slack and on fine steps, while it violates a limit
+SLOP_MW = 1e-9  # rounding in an agent's ramp; well inside the tolerance for a violation
+
+TRADER = layout(
+    **dict.fromkeys(["episode", "episodes", "actions"], int),
+    **dict.fromkeys(["cost", "emissions", "noise", "value_per_mw", "doubling_mw"], float),
+    slack_only=bool,
+)
+OWN_MW, PARTNER_MW, VALUE = range(3)
+
+
+class Traders(NamedTuple):
+    plant: Plant
+    agents: Records
+    plan_mw: Floats  # by hour and unit; always balanced
+    streams: Streams
+    # Scratch for one turn.
+    options: Floats  # by hour, then OWN_MW, PARTNER_MW or VALUE, then action
+    counts: Ints  # of actions, by hour
+    best_next: Floats  # by action
+    marginal: Floats  # by unit
+
+
+class _Turn(NamedTuple):
+    own: int
+    partner: int
+    reach_mw: float
+    noise: float
+    penalty_per_mw: float
+
+
+def create_traders(method: Counterfactual, plant: Plant, seeds: np.random.SeedSequence) -> Traders:
+    hours, count = plant.power_mw.shape
+    units, agents = plant.system.units, np.zeros(count, TRADER)
+    weights = scales.resolve_weights(method.weights, units)
+    value_per_mw = scales.value_per_mw(units, weights)
+    range_mw = np.mean(units["p_max_mw"] - units["p_min_mw"]) or 1.0
+    ripple = weights[0] * np.mean(abs(units["d"]) * (units["e"] != 0))
+    agents["cost"], agents["emissions"] = weights
+    agents["noise"] = method.noise * max(ripple, 0.01 * value_per_mw * range_mw)
+    agents["value_per_mw"], agents["doubling_mw"] = value_per_mw, 0.01 * range_mw
+    agents["actions"], agents["slack_only"] = method.actions, method.partners == "slack"
+    room = method.actions + 3
+    traders = Traders(
+        plant,
+        agents,
+        np.zeros((hours, count)),
+        create_streams(seeds, count),
+        np.zeros((hours, 3, room)),
+        np.zeros(hours, np.int64),
+        np.zeros(room),
+        np.zeros(count),
+    )
+    restart(traders, method.episodes)
+    return traders
+
+
+def restart(traders: Traders, episodes: int) -> None:
+    """Go back to an even sharing of the demand, and spread the fading noise over `episodes`."""
+    plant, units = traders.plant, traders.plant.system.units
+    traders.agents["episode"], traders.agents["episodes"] = 0, max(episodes, 1)
+    previous_mw = units["initial_mw"]
+    for hour, shared_mw in enumerate(scales.shared_evenly_mw(units, plant.demand_mw)):
+        reachable_mw = np.fmax(shared_mw, previous_mw - units["ramp_down_mw"])
+        traders.plan_mw[hour] = np.fmin(reachable_mw, previous_mw + units["ramp_up_mw"])
+        previous_mw = traders.plan_mw[hour]
+        balance(plant, previous_mw, plant.demand_mw[hour])
+
+
+@kernel
+def _slack_violates(traders: Traders) -> bool:
+    system = traders.plant.system
+    slack = system.units[system.slack]
+    previous_mw = slack.initial_mw
+    for power_mw in traders.plan_mw[:, system.slack]:
+        limit_mw, ramp_mw = physics.violations_mw(slack, power_mw, previous_mw)
+        if limit_mw + ramp_mw > 0:
+            return True
+        previous_mw = power_mw
+    return False
+
+
+@kernel
+def _choose_turn(traders: Traders, index: int) -> _Turn:
+    system, agent, streams = traders.plant.system, traders.agents[index], traders.streams
+    progress = agent.episode / (NOISY_SHARE * agent.episodes)
+    noisy, repair_share = progress < 1, REPAIR_SHARE * _slack_violates(traders)
+    partner = choice(streams, index, len(system.units) - 1)
+    partner += partner >= index
+    if agent.slack_only or uniform(streams, index) < repair_share:
+        partner = system.slack
+    own, other = system.units[index], system.units[partner]
+    reach_mw = own.p_max_mw - own.p_min_mw
+    if partner != system.slack:
+        reach_mw = min(reach_mw, other.p_max_mw - other.p_min_mw)
+    coarse = noisy and uniform(streams, index) >= repair_share
+    reach_mw *= (COARSE_REACH if coarse else FINE_REACH) ** uniform(streams, index)
+    noise = agent.noise * NOISE_FALL**-progress * noisy
+    penalty_per_mw = agent.value_per_mw * PENALTY_RISE ** (progress if noisy else 2.0)
+    return _Turn(index, partner, reach_mw, noise, penalty_per_mw)
+
+
+@kernel
+def _objective(agent: Record, unit: Record, power_mw: float) -> float:
+    value = agent.cost * physics.cost(unit, power_mw)
+    return value + agent.emissions * physics.emissions(unit, power_mw) if agent.emissions else value
+
+
+@kernel
+def _penalty(agent: Record, turn: _Turn, excess_mw: float) -> float:
+    """The price of a MW rises with the excess, which spreads a violation until it can be fixed."""
+    return turn.penalty_per_mw * excess_mw * (1 + excess_mw * (1 / agent.doubling_mw))
+
+
+@kernel
+def _offset_mw(traders: Traders, mover: int, change_mw: float, other: int) -> float:
+    """The change in one unit that balances a change in another; NaN if none does."""
+    system, marginal = traders.plant.system, traders.marginal
+    offset_mw, unmet_mw = physics.offsetting_mw(system, marginal, mover, change_mw, other, 0.0)
+    return np.nan if unmet_mw else offset_mw
+
+
+@kernel
+def _value_actions(traders: Traders, turn: _Turn, hour: int) -> None:
+    """List even steps either side of the plan, up to the pair's limits, and value each one."""
+    system, agent, plan_mw = traders.plant.system, traders.agents[turn.own], traders.plan_mw[hour]
+    own, partner = system.units[turn.own], system.units[turn.partner]
+    own_mw, partner_mw = plan_mw[turn.own], plan_mw[turn.partner]
+    for index in (turn.own, turn.partner):
+        share = physics.coupled_loss(system, plan_mw, index) if traders.plant.now[0].coupled else 0
+        traders.marginal[index] = 2 * share + system.b0[index]
+    low_mw = max(own.p_min_mw - own_mw, -turn.reach_mw)
+    high_mw = min(own.p_max_mw - own_mw, turn.reach_mw)
+    # The changes that would take the partner to its limits. Only the slack may go past them.
+    fullest_mw = _offset_mw(traders, turn.partner, partner.p_max_mw - partner_mw, turn.own)
+    emptiest_mw = _offset_mw(traders, turn.partner, partner.p_min_mw - partner_mw, turn.own)
+    if turn.partner != system.slack:
+        low_mw, high_mw = np.fmax(low_mw, fullest_mw), np.fmin(high_mw, emptiest_mw)
+    low_mw, high_mw = min(low_mw, 0.0), max(high_mw, 0.0)
+
+    step_mw, count = turn.reach_mw / (agent.actions // 2), 0
+    first, last = int(np.floor(low_mw / step_mw + 1e-9)), int(np.ceil(high_mw / step_mw - 1e-9))
+    for action in range(first, last + 3):
+        change_mw = min(max(action * step_mw, low_mw), high_mw)
+        if action > last:
+            change_mw = fullest_mw if action == last + 1 else emptiest_mw
+            if not low_mw < change_mw < high_mw:
+                continue
+        moved_mw = partner_mw + _offset_mw(traders, turn.own, change_mw, turn.partner)
+        if change_mw == 0:
+            moved_mw = partner_mw
+        elif np.isnan(moved_mw):
+            continue
+        value = _objective(agent, own, own_mw + change_mw) + _objective(agent, partner, moved_mw)
+        excess_mw = max(moved_mw - partner.p_max_mw, partner.p_min_mw - moved_mw, 0.0)
+        value += _penalty(agent, turn, excess_mw)
+        if turn.noise:
+            value += turn.noise * np.log(1 - uniform(traders.streams, turn.own))
+        options = traders.options[hour]
+        options[OWN_MW, count], options[PARTNER_MW, count] = own_mw + change_mw, moved_mw
+        options[VALUE, count] = value
+        count += 1
+    traders.counts[hour] = count
+
+
+@kernel
+def _ramp_excess_mw(unit: Record, change_mw: float) -> float:
+    return max(change_mw - unit.ramp_up_mw, -change_mw - unit.ramp_down_mw, 0.0)
+
+
+@kernel
+def _ramping(traders: Traders, turn: _Turn, own_change_mw: float, partner_change_mw: float) -> float:
+    """The price of a move between hours: a penalty on the slack's ramp, a bar on an agent's."""
+    system = traders.plant.system
+    own_mw = _ramp_excess_mw(system.units[turn.own], own_change_mw)
+    partner_mw = _ramp_excess_mw(system.units[turn.partner], partner_change_mw)
+    barred = (own_mw > SLOP_MW) | ((partner_mw > SLOP_MW) & (turn.partner != system.slack))
+    return np.inf if barred else _penalty(traders.agents[turn.own], turn, partner_mw)
+
+
+@kernel
+def _back_up(traders: Traders, turn: _Turn, hour: int) -> None:
+    """Add to each action's value the best that can follow it."""
+    options, later, best = traders.options[hour], traders.options[hour + 1], traders.best_next
+    count = traders.counts[hour]
+    for action in range(count):
+        best[action] = np.inf
+    for following in range(traders.counts[hour + 1]):
+        own_mw, partner_mw = later[OWN_MW, following], later[PARTNER_MW, following]
+        for action in range(count):
+            changes_mw = own_mw - options[OWN_MW, action], partner_mw - options[PARTNER_MW, action]
+            value = later[VALUE, following] + _ramping(traders, turn, *changes_mw)
+            best[action] = value if value < best[action] else best[action]
+    for action in range(count):
+        options[VALUE, action] += best[action]
+
+
+@kernel
+def _commit(traders: Traders, turn: _Turn) -> None:
+    """Write the best run of actions into the plan."""
+    units = traders.plant.system.units
+    own_mw, partner_mw = units[turn.own].initial_mw, units[turn.partner].initial_mw
+    for hour in range(len(traders.counts)):
+        options, best, chosen = traders.options[hour], np.inf, -1
+        for action in range(traders.counts[hour]):
+            own_change_mw = 0.0 if np.isnan(own_mw) else options[OWN_MW, action] - own_mw
+            change_mw = 0.0 if np.isnan(partner_mw) else options[PARTNER_MW, action] - partner_mw
+            value = options[VALUE, action] + _ramping(traders, turn, own_change_mw, change_mw)
+            if value < best:
+                best, chosen = value, action
+        if chosen < 0:  # only in the first hour: a finite value always has a way on
+            return
+        own_mw, partner_mw = options[OWN_MW, chosen], options[PARTNER_MW, chosen]
+        traders.plan_mw[hour, turn.own], traders.plan_mw[hour, turn.partner] = own_mw, partner_mw
+
+
+@kernel
+def take_turn(traders: Traders, index: int) -> None:
+    turn, hours = _choose_turn(traders, index), len(traders.counts)
+    traders.agents[index].episode += 1
+    if turn.reach_mw > 0:
+        for hour in range(hours - 1, -1, -1):
+            _value_actions(traders, turn, hour)
+            if hour + 1 < hours:
+                _back_up(traders, turn, hour)
+        _commit(traders, turn)
+
+
+@kernel
+def play(traders: Traders, totals: Records) -> None:
+    """`DispatchModel.control`, for every hour of `len(totals)` days."""
+    plant = traders.plant
+    for episode in range(len(totals)):
+        for index in range(len(plant.system.units) if plant.now[0].learning else 0):
+            if index != plant.system.slack:
+                take_turn(traders, index)
+        follow(plant, traders.plan_mw)
+        totals[episode] = plant.totals[0]

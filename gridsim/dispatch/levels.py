@@ -1,0 +1,38 @@
+"""The 101 actions of a Q-learning generator: percentages of its range (section 4.1.3)."""
+
+import numpy as np
+
+from gridsim.compiled import Record, kernel
+
+LEVELS = 101
+TOP = LEVELS - 1.0
+
+
+@kernel
+def level_mw(unit: Record, level: int) -> float:
+    """Eq. 4.9."""
+    return unit.p_min_mw + level * (unit.p_max_mw - unit.p_min_mw) * (1 / TOP)
+
+
+@kernel
+def _levels_per_mw(unit: Record) -> float:
+    return TOP / (unit.p_max_mw - unit.p_min_mw) if unit.p_max_mw > unit.p_min_mw else 0.0
+
+
+@kernel
+def nearest_level(unit: Record, power_mw: float) -> int:
+    return int(min(max((power_mw - unit.p_min_mw) * _levels_per_mw(unit), 0.0), TOP) + 0.5)
+
+
+@kernel
+def allowed_levels(unit: Record, previous_mw: float) -> tuple[int, int]:
+    """The first level within the ramp window, and one past the last (eq. 2.30)."""
+    per_mw = _levels_per_mw(unit)
+    if per_mw == 0:
+        return 0, 1
+    if np.isnan(previous_mw):
+        return 0, LEVELS
+    low = np.ceil((previous_mw - unit.ramp_down_mw - unit.p_min_mw) * per_mw - 1e-9)
+    high = np.floor((previous_mw + unit.ramp_up_mw - unit.p_min_mw) * per_mw + 1e-9)
+    low = min(max(low, 0.0), TOP)
+    return int(low), int(min(max(high, low), TOP)) + 1

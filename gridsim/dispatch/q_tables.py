@@ -1,0 +1,91 @@
+"""Turns a Q-learning method's settings into its agents' records and tables."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gridsim.compiled import Ints, Records
+from gridsim.dispatch import scales
+from gridsim.dispatch.conditions import Conditions
+from gridsim.dispatch.levels import LEVELS
+from gridsim.dispatch.physics import PENALTY_PER_MW
+from gridsim.dispatch.plant import Plant
+from gridsim.dispatch.q_learning import GOAL, LEARNER, OBJECTIVES, Learners
+from gridsim.dispatch.rewards import GLOBAL, REWARDS
+from gridsim.dispatch.schema import TabularMethod, ThresholdedQLearning
+from gridsim.learning.random import create_streams
+
+# What the defaults do over the whole of training.
+EPSILON_FALL = 200
+FIRST_REACH, LAST_REACH = 20, 2  # levels either side of the greedy one
+PENALTY_RISE = 15  # a MW of violation starts at the value of a typical MW
+
+
+def find_contexts(method: TabularMethod, stages: Sequence[Conditions]) -> Ints:
+    """By stage and hour, a number for what the agents see besides their own output."""
+    demands_mw = [stage.demand_mw for stage in stages]
+    if method.state != "demand_change_and_output":
+        return np.tile(np.arange(len(demands_mw[0])), (len(demands_mw), 1))
+    changes_mw = np.array([np.diff(mw, prepend=mw[0]) for mw in demands_mw])  # eq. 2.27
+    return np.unique(changes_mw.round(6), return_inverse=True)[1].reshape(changes_mw.shape)
+
+
+def count_states(method: TabularMethod, contexts: Ints) -> int:
+    return (int(contexts.max()) + 1) * (1 if method.state == "hour" else LEVELS)
+
+
+def create_learners(
+    method: TabularMethod, plant: Plant, contexts: Ints, seeds: np.random.SeedSequence
+) -> Learners:
+    units, states = len(plant.system.units), count_states(method, contexts)
+    goals = _goals(method, plant)
+    return Learners(
+        plant,
+        _agents(method, plant.system.units),
+        contexts[0].copy(),
+        np.zeros((units, states, LEVELS)),
+        create_streams(seeds, units),
+        goals,
+        np.zeros((units, states, len(goals), LEVELS)),
+        np.zeros(LEVELS),
+    )
+
+
+def _agents(method: TabularMethod, units: Records) -> Records:
+    weights = scales.resolve_weights(method.weights, units)
+    penalty, nearby = getattr(method.weights, "penalty", None), method.exploration == "nearby"
+    per_episode = 1 / method.episodes
+    fields = {
+        "reward": REWARDS.get(method.reward, GLOBAL),
+        "episodes_left": method.episodes,
+        "cost": weights[0],
+        "emissions": weights[1],
+        "penalty": penalty,
+        "penalty_factor": 1.0,
+        "alpha": method.alpha,
+        "gamma": getattr(method, "tie_gamma", method.gamma),
+        "vector_gamma": method.gamma,
+        "epsilon": method.epsilon,
+        "epsilon_factor": method.epsilon_decay or EPSILON_FALL**-per_episode,
+        "reach": FIRST_REACH if nearby else LEVELS,
+        "reach_factor": (LAST_REACH / FIRST_REACH) ** per_episode if nearby else 1.0,
+        "hypervolume": getattr(method, "scalarisation", "") == "hypervolume",
+        "slack_penalty": method.slack_counterfactual == "penalty",
+        "sees_output": method.state != "hour",
+        "starts_mid_range": method.start == "mid_range",
+    }
+    if penalty is None:
+        fields["penalty"] = scales.value_per_mw(units, weights) / PENALTY_PER_MW
+        fields["penalty_factor"] = PENALTY_RISE**per_episode
+    return np.array([tuple(fields[name] for name in LEARNER.names or ())] * len(units), LEARNER)
+
+
+def _goals(method: TabularMethod, plant: Plant) -> Records:
+    """An absent threshold is -inf: that objective is minimised as far as it goes."""
+    if not isinstance(method, ThresholdedQLearning):
+        return np.zeros(0, GOAL)
+    units = plant.system.units
+    naive = scales.objectives_at(units, scales.shared_evenly_mw(units, plant.demand_mw))
+    defaults = dict(zip(OBJECTIVES, [*naive.sum(axis=(1, 2)), 10 * PENALTY_PER_MW], strict=True))
+    thresholds = defaults | {method.order[-1]: -np.inf} | method.thresholds
+    return np.array([(OBJECTIVES.index(name), thresholds[name]) for name in method.order], GOAL)

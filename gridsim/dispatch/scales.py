@@ -1,0 +1,35 @@
+"""Sizes taken from a system's own data, which keep the learners' defaults free of its units."""
+
+import numpy as np
+
+from gridsim.compiled import Floats, Records
+from gridsim.dispatch import physics
+from gridsim.dispatch.schema import Weights
+
+
+def objectives_at(units: Records, power_mw: Floats) -> Floats:
+    """The cost, then the emissions, of each output in an array with a column for each unit."""
+    columns = units.view(np.recarray)
+    rules = (physics.cost, physics.emissions)
+    return np.array([rule.py_func(columns, power_mw) for rule in rules])  # type: ignore[attr-defined]
+
+
+def resolve_weights(weights: Weights | str, units: Records) -> tuple[float, float]:
+    """The weights of cost and emissions. `balanced` makes the two equal at full output."""
+    if isinstance(weights, Weights):
+        return weights.cost, weights.emissions
+    cost, emissions = abs(objectives_at(units, units["p_max_mw"])).sum(axis=1)
+    return 1.0, float(cost / emissions) if emissions else 0.0
+
+
+def value_per_mw(units: Records, weights: tuple[float, float]) -> float:
+    """The weighted objective of a typical MW."""
+    full = abs(weights @ objectives_at(units, units["p_max_mw"])).sum()
+    return float(full / (abs(units["p_max_mw"]).sum() or 1.0)) or 1.0
+
+
+def shared_evenly_mw(units: Records, demand_mw: Floats) -> Floats:
+    """The naive schedule: every unit at the same fraction of its range, losses aside."""
+    low_mw, range_mw = units["p_min_mw"], units["p_max_mw"] - units["p_min_mw"]
+    fractions = np.clip((demand_mw - low_mw.sum()) / (range_mw.sum() or 1.0), 0, 1)
+    return low_mw + np.outer(fractions, range_mw)

@@ -1,0 +1,99 @@
+"""Fits loss coefficients to a transmission network, so that training needs no power flow."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse.linalg import splu
+
+from gridsim.errors import InputError
+from gridsim.grid.transmission import Transmission
+
+Array: TypeAlias = NDArray[np.float64]
+Stage: TypeAlias = tuple[Array, Array, Array]  # the units' least and most MW, and the demands
+
+SAMPLES_PER_TERM = 4
+SAFETY = 1.5  # on the largest error met
+
+
+class LossFit(NamedTuple):
+    b_matrix: Array
+    b0: Array
+    b00: float
+    error_mw: float  # a schedule's AC loss is expected to lie within this of the formula's
+
+
+def fit_losses(scenario: Any, network: Transmission, stages: Sequence[Stage]) -> LossFit:
+    """Least squares on AC solutions of random schedules that meet the stages' demands.
+
+    A free B needs a number of solutions that is quadratic in the units. So its shape comes from
+    the network's resistances, and the fit corrects that with a few terms for each unit.
+    """
+    units = len(network.rows)
+    power_mw, loss_mw = _sample(network, stages, SAMPLES_PER_TERM * (3 * units + 2))
+    if len(loss_mw) < 2 * (3 * units + 2):
+        message = (
+            "it has no AC solution for most schedules that meet this demand. "
+            "Choose a network of the units' size, or check grid.generators."
+        )
+        raise InputError(scenario.fault("grid.network", message))
+    resistive = _resistive_matrix(network)
+    totals_mw = power_mw.sum(axis=1, keepdims=True)
+    terms = [_quadratic(power_mw, resistive), power_mw**2, power_mw * totals_mw]
+    scale, *rest = _least_squares([*terms, power_mw], loss_mw)
+    own, shared = np.reshape(rest[: 2 * units], (2, units))
+    b_matrix = scale * resistive + np.diag(own) + np.add.outer(shared, shared) / 2
+    values, vectors = np.linalg.eigh(b_matrix)
+    b_matrix = vectors * np.maximum(values, 0) @ vectors.T  # losses are convex
+    b_matrix = (b_matrix + b_matrix.T) / 2
+    left_mw = loss_mw - _quadratic(power_mw, b_matrix)
+    *b0, b00 = _least_squares([power_mw], left_mw)
+    error_mw = abs(left_mw - power_mw @ b0 - b00).max()
+    return LossFit(b_matrix, np.array(b0), float(b00), SAFETY * float(error_mw))
+
+
+def _sample(network: Transmission, stages: Sequence[Stage], count: int) -> tuple[Array, Array]:
+    """Outputs and AC losses. Many units sit at a limit, as they do in a good schedule."""
+    random, rows = np.random.default_rng(0), []
+    for number in range(count):
+        low_mw, high_mw, demands_mw = stages[number % len(stages)]
+        demand_mw = np.interp(number, [0, count - 1], [demands_mw.min(), demands_mw.max()])
+        lags = random.random(len(low_mw))
+        loadings = np.clip(np.linspace(0, 2, 200)[:, None] - lags, 0, 1)
+        schedules_mw = low_mw + loadings * (high_mw - low_mw)
+        power_mw = schedules_mw[abs(schedules_mw.sum(axis=1) - demand_mw).argmin()]
+        flow = network.solve_hour(power_mw, demand_mw, afresh=number == 0)
+        power_mw[network.slack] = flow.ac_slack_mw
+        rows.append([*power_mw, flow.ac_loss_mw])
+    solved = np.array(rows)[~np.isnan(rows).any(axis=1)]
+    if len(solved):  # leave a solved network, whose admittances the fit reads
+        network.solve_hour(solved[0, :-1], solved[0, :-1].sum() - solved[0, -1], afresh=True)
+    return solved[:, :-1], solved[:, -1]
+
+
+def _resistive_matrix(network: Transmission) -> Array:
+    """Kron's B at flat voltage: each unit's MW is drawn by the loads, in their shares."""
+    net = network.net
+    admittance, lookup = net._ppc["internal"]["Ybus"].tocsc(), net._pd2ppc_lookups["bus"]
+    buses, load_mw = admittance.shape[0], network.bus_load_mw()
+    injections = np.zeros((len(net._ppc["bus"]), len(network.rows)))
+    np.subtract.at(injections, lookup[load_mw.index], (load_mw / load_mw.sum()).to_numpy()[:, None])
+    units_buses = lookup[net.gen.bus[network.rows]]
+    injections[units_buses, np.arange(len(units_buses))] += 1
+    others = np.delete(np.arange(buses), units_buses[network.slack])
+    voltages = splu(admittance[others][:, others]).solve(injections[others].astype(complex))
+    return injections[others].T @ voltages.real / net.sn_mva
+
+
+def _quadratic(power_mw: Array, b_matrix: Array) -> Array:
+    return (power_mw @ b_matrix * power_mw).sum(axis=1)
+
+
+def _least_squares(terms: list[Array], values: Array) -> Array:
+    """The terms' coefficients, then a constant. A term that never varies gets none."""
+    columns = np.column_stack(terms)
+    means, spreads = columns.mean(axis=0), columns.std(axis=0)
+    spreads[spreads <= 1e-9 * abs(means)] = np.inf
+    scaled = np.linalg.lstsq((columns - means) / spreads, values - values.mean(), rcond=1e-4)[0]
+    return np.append(scaled / spreads, values.mean() - means @ (scaled / spreads))

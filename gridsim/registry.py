@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 KINDS = {
     "dispatch": "gridsim.dispatch.case:DispatchCase",
     "charging": "gridsim.charging.case:ChargingCase",
+    "bar": "gridsim.games.bar:BarCase",
+    "deep_sea_treasure": "gridsim.games.deep_sea:DeepSeaCase",
 }
 
 Class = TypeVar("Class", bound=type[Any])

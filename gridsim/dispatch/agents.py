@@ -159,7 +159,7 @@ class QLearningGenerator(Generator):
     @staticmethod
     def create_state(model: "DispatchModel", seeds: np.random.SeedSequence) -> Any:
         contexts = q_tables.find_contexts(model.method, model.case.conditions)
-        return q_tables.create_learners(model.method, model.plant, contexts, seeds)
+        return q_tables.create_learners(model.method, model.weights, model.plant, contexts, seeds)
 
     @staticmethod
     def adapt(model: "DispatchModel", stage: int, disturbed: bool) -> None:
@@ -172,7 +172,7 @@ class QLearningGenerator(Generator):
 
 @register("tlq")
 class LexicographicGenerator(QLearningGenerator):
-    """Learns a Q-value for each objective. Its scalar `reward` trains the table that breaks ties."""
+    """Learns a Q-value for each objective. The scalar `reward` only serves to break ties."""
 
     Settings = schema.ThresholdedQLearning
 
@@ -189,7 +189,7 @@ class CounterfactualGenerator(Generator):
 
     @staticmethod
     def create_state(model: "DispatchModel", seeds: np.random.SeedSequence) -> Any:
-        return counterfactual.create_traders(model.method, model.plant, seeds)
+        return counterfactual.create_traders(model.method, model.weights, model.plant, seeds)
 
     @staticmethod
     def adapt(model: "DispatchModel", stage: int, disturbed: bool) -> None:
@@ -213,7 +213,9 @@ class ScheduledGenerator(Generator):
 
     @staticmethod
     def create_state(model: "DispatchModel", seeds: np.random.SeedSequence) -> Any:
-        return model.case.yardstick.optimum(model.weights, model.method.emission_cap).power_mw.copy()
+        return model.case.yardstick.optimum(
+            model.weights, model.method.emission_cap
+        ).power_mw.copy()
 
     @staticmethod
     def play(model: "DispatchModel", totals: Records) -> None:

@@ -96,7 +96,9 @@ class DispatchCase(Case):
         if self.uses_ac and not grid.network:
             yield fault("grid.losses", "AC losses need a network. Add grid.network.")
         if grid.generators and not grid.network:
-            yield fault("grid.generators", "there is no network to place them on. Add grid.network.")
+            yield fault(
+                "grid.generators", "there is no network to place them on. Add grid.network."
+            )
 
     def _emission_faults(self) -> Iterator[Fault]:
         units = self.conditions[-1].system.units

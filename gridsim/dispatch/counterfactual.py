@@ -49,10 +49,14 @@ class _Turn(NamedTuple):
     penalty_per_mw: float
 
 
-def create_traders(method: Counterfactual, plant: Plant, seeds: np.random.SeedSequence) -> Traders:
+def create_traders(
+    method: Counterfactual,
+    weights: tuple[float, float],
+    plant: Plant,
+    seeds: np.random.SeedSequence,
+) -> Traders:
     hours, count = plant.power_mw.shape
     units, agents = plant.system.units, np.zeros(count, TRADER)
-    weights = scales.resolve_weights(method.weights, units)
     value_per_mw = scales.value_per_mw(units, weights)
     range_mw = np.mean(units["p_max_mw"] - units["p_min_mw"]) or 1.0
     ripple = weights[0] * np.mean(abs(units["d"]) * (units["e"] != 0))
@@ -146,9 +150,9 @@ def _value_actions(traders: Traders, turn: _Turn, hour: int) -> None:
     system, agent, plan_mw = traders.plant.system, traders.agents[turn.own], traders.plan_mw[hour]
     own, partner = system.units[turn.own], system.units[turn.partner]
     own_mw, partner_mw = plan_mw[turn.own], plan_mw[turn.partner]
+    coupled = traders.plant.now[0].coupled
     for index in (turn.own, turn.partner):
-        share = physics.coupled_loss(system, plan_mw, index) if traders.plant.now[0].coupled else 0
-        traders.marginal[index] = 2 * share + system.b0[index]
+        traders.marginal[index] = physics.marginal_loss(system, plan_mw, index, coupled)
     low_mw = max(own.p_min_mw - own_mw, -turn.reach_mw)
     high_mw = min(own.p_max_mw - own_mw, turn.reach_mw)
     # The changes that would take the partner to its limits. Only the slack may go past them.
@@ -189,7 +193,9 @@ def _ramp_excess_mw(unit: Record, change_mw: float) -> float:
 
 
 @kernel
-def _ramping(traders: Traders, turn: _Turn, own_change_mw: float, partner_change_mw: float) -> float:
+def _ramping(
+    traders: Traders, turn: _Turn, own_change_mw: float, partner_change_mw: float
+) -> float:
     """The price of a move between hours: a penalty on the slack's ramp, a bar on an agent's."""
     system = traders.plant.system
     own_mw = _ramp_excess_mw(system.units[turn.own], own_change_mw)

@@ -25,7 +25,9 @@ def measure(model: "DispatchModel") -> tuple[Metrics, Tables]:
     metrics["objective"] = float(np.dot(model.weights, [metrics["cost"], metrics["emissions"]]))
     if case.scenario.gap:
         cap = getattr(model.method, "emission_cap", None)
-        metrics["gap_percent"] = case.yardstick.gap_percent(model.weights, cap, metrics["objective"])
+        metrics["gap_percent"] = case.yardstick.gap_percent(
+            model.weights, cap, metrics["objective"]
+        )
     metrics["loss_mwh"] = plant.loss_mw.sum()
     if model.episodes_trained:
         last = model.learning_curve().iloc[-FINAL_EPISODES:]

@@ -38,25 +38,30 @@ def emissions(unit: Record, power_mw: float) -> float:
 
 
 @kernel
-def coupled_loss(system: System, power_mw: Floats, unit: int) -> float:
-    """One unit's row of B times the outputs."""
-    coupled = 0.0
-    for other in range(len(power_mw)):
-        coupled += system.b_matrix[unit, other] * power_mw[other]
-    return coupled
+def marginal_loss(system: System, power_mw: Floats, unit: int, coupled: bool) -> float:
+    """One unit's d(loss)/d(output)."""
+    share = 0.0
+    for other in range(len(power_mw) if coupled else 0):
+        share += system.b_matrix[unit, other] * power_mw[other]
+    return 2 * share + system.b0[unit]
 
 
 @kernel
-def loss_mw(system: System, coupled: bool, power_mw: Floats, marginal: Floats) -> float:
+def loss_mw(system: System, power_mw: Floats, marginal: Floats, coupled: bool = True) -> float:
     """Transmission loss (eq. 2.21). Leaves each unit's d(loss)/d(output) in `marginal`.
 
     `coupled` is false if B is zero, which keeps the time linear in the units.
     """
-    total = system.b00
-    for unit in range(len(power_mw)):
-        share = coupled_loss(system, power_mw, unit) if coupled else 0.0
-        marginal[unit] = 2 * share + system.b0[unit]
-        total += (share + system.b0[unit]) * power_mw[unit]
+    units, total = len(power_mw), system.b00
+    for unit in range(units):
+        marginal[unit] = 0.0
+    for other in range(units if coupled else 0):
+        row, others_mw = system.b_matrix[other], power_mw[other]
+        for unit in range(units):
+            marginal[unit] += row[unit] * others_mw
+    for unit in range(units):
+        total += (marginal[unit] + system.b0[unit]) * power_mw[unit]
+        marginal[unit] = 2 * marginal[unit] + system.b0[unit]
     return total
 
 

@@ -75,7 +75,7 @@ def balance(plant: Plant, power_mw: Floats, demand_mw: float) -> float:
     power_mw[slack] = 0.0
     for index in range(len(power_mw)):
         demand_mw -= power_mw[index]
-    now.deficit_mw = demand_mw + physics.loss_mw(system, now.coupled, power_mw, plant.marginal)
+    now.deficit_mw = demand_mw + physics.loss_mw(system, power_mw, plant.marginal, now.coupled)
     square, marginal = system.b_matrix[slack, slack], plant.marginal[slack]
     power_mw[slack], now.unmet_mw = physics.balancing_mw(square, now.deficit_mw, marginal)
     return power_mw[slack] + now.unmet_mw - demand_mw

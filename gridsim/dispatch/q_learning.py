@@ -60,17 +60,16 @@ def _objective(objectives: Record, which: int) -> float:
 
 
 @kernel
-def _lexicographic_scores(
+def _score_lexicographically(
     learners: Learners, index: int, state: int, low: int, high: int
-) -> Floats:
-    """-inf for all but the best actions, given what the team has left of each threshold."""
+) -> None:
+    """Rule out all but the best actions, given what the team has left of each threshold."""
     scores = learners.scores[low:high]
     for action in range(low, high):
         learners.scores[action] = learners.q[index, state, action]
     for rank, goal in enumerate(learners.goals):
         left = goal.threshold - _objective(learners.plant.totals[0], goal.objective)
         keep_best(learners.vector_q[index, state, rank, low:high], -left, scores)
-    return scores
 
 
 @kernel
@@ -83,7 +82,8 @@ def decide(learners: Learners, index: int) -> float:
     state = _state(learners, index, now.hour, previous_mw)
     values = learners.q[index, state, low:high]
     if len(learners.goals):
-        values = _lexicographic_scores(learners, index, state, low, high)
+        _score_lexicographically(learners, index, state, low, high)
+        values = learners.scores[low:high]
     epsilon = agent.epsilon * now.learning
     action = epsilon_nearby(values, epsilon, int(agent.reach), learners.streams, index)
     return level_mw(unit, low + action)
@@ -112,8 +112,8 @@ def learn(learners: Learners, index: int, reward: float) -> None:
     if len(learners.goals):
         next_action = 0
         if high:
-            scores = _lexicographic_scores(learners, index, next_state, low, high)
-            next_action = low + greedy(scores, learners.streams, index)
+            _score_lexicographically(learners, index, next_state, low, high)
+            next_action = low + greedy(learners.scores[low:high], learners.streams, index)
         for rank, goal in enumerate(learners.goals):
             table = learners.vector_q[index, :, rank]
             table[state, action] = updated_q(

@@ -35,13 +35,17 @@ def count_states(method: TabularMethod, contexts: Ints) -> int:
 
 
 def create_learners(
-    method: TabularMethod, plant: Plant, contexts: Ints, seeds: np.random.SeedSequence
+    method: TabularMethod,
+    weights: tuple[float, float],
+    plant: Plant,
+    contexts: Ints,
+    seeds: np.random.SeedSequence,
 ) -> Learners:
     units, states = len(plant.system.units), count_states(method, contexts)
     goals = _goals(method, plant)
     return Learners(
         plant,
-        _agents(method, plant.system.units),
+        _agents(method, weights, plant.system.units),
         contexts[0].copy(),
         np.zeros((units, states, LEVELS)),
         create_streams(seeds, units),
@@ -51,8 +55,7 @@ def create_learners(
     )
 
 
-def _agents(method: TabularMethod, units: Records) -> Records:
-    weights = scales.resolve_weights(method.weights, units)
+def _agents(method: TabularMethod, weights: tuple[float, float], units: Records) -> Records:
     penalty, nearby = getattr(method.weights, "penalty", None), method.exploration == "nearby"
     per_episode = 1 / method.episodes
     fields = {

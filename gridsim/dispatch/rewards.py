@@ -36,7 +36,7 @@ def reward(plant: Plant, rules: Record, index: int, held_mw: float) -> float:
 def _had_it_held(
     plant: Plant, rules: Record, index: int, held_mw: float
 ) -> tuple[float, float, float]:
-    """The hour's objectives had this unit not moved, and the slack made up for it (eqs. 4.3-4.5)."""
+    """The hour's objectives had this unit stayed, and the slack made up for it (eqs. 4.3-4.5)."""
     system, now = plant.system, plant.now[0]
     hour, own, unit = plant.by_hour[now.hour], plant.by_unit[index], system.units[index]
     change_mw = held_mw - plant.power_mw[now.hour, index]

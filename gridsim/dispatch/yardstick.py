@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from gridsim.compiled import Floats
-from gridsim.dispatch import optimum, scales
+from gridsim.dispatch import scales
+from gridsim.dispatch.optimum import Front, Optimum, optimise, pareto_front
 
 if TYPE_CHECKING:
     from gridsim.dispatch.case import DispatchCase
@@ -34,11 +35,11 @@ class Yardstick:
     def __init__(self, case: "DispatchCase") -> None:
         self._case, self._final = case, case.conditions[-1]
 
-    def optimum(self, weights: tuple[float, float], cap: float | None = None) -> optimum.Optimum:
+    def optimum(self, weights: tuple[float, float], cap: float | None = None) -> Optimum:
         """With AC losses the cap is lowered until the network's own schedule keeps to it."""
         aim = cap
         for _ in range(5):
-            best = remembered(optimum.optimise, *self._problem(), *weights, aim)
+            best = remembered(optimise, *self._problem(), *weights, aim)
             if cap is None or not self._case.uses_ac:
                 break
             if (excess := self.objectives(best.power_mw)[1] - cap) <= 0:
@@ -59,8 +60,8 @@ class Yardstick:
         best = float(weights @ self.objectives(self.optimum(weights, cap).power_mw))
         return round(100 * (value - best) / (abs(best) or 1.0), 9) + 0.0
 
-    def front(self, points: int = FRONT_POINTS) -> optimum.Front:
-        return remembered(optimum.pareto_front, *self._problem(), points)
+    def front(self, points: int = FRONT_POINTS) -> Front:
+        return remembered(pareto_front, *self._problem(), points)
 
     def front_table(self, points: int = FRONT_POINTS) -> pd.DataFrame:
         front = self.front(points)

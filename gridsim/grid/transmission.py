@@ -69,7 +69,7 @@ class Transmission:
                 run_power_flow(net)
                 self._rerun = Rerun(net)
             else:
-                self._rerun()
+                run_power_flow(net, recycle={"bus_pq": True, "trafo": False, "gen": True})
         except NotConvergedError:
             if self._rerun is not None:
                 return self.solve_hour(power_mw, demand_mw, afresh=True)
@@ -105,7 +105,7 @@ def _place_units(scenario: Any, net: Network, names: list[str], slack: int) -> l
     if waiting and len(waiting) != len(free):
         message = (
             f"it has {count} generators and external grids, for {len(names)} units. Say in "
-            f"grid.generators which one each unit is, such as {{{waiting[0]}: bus {net.bus.index[0]}}}."
+            f"grid.generators which one each unit is, such as {{{waiting[0]}: bus 1}}."
         )
         raise InputError(scenario.fault("grid.network", message))
     rows |= zip(waiting, free, strict=False)

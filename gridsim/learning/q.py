@@ -49,7 +49,7 @@ def epsilon_greedy(values: Floats, epsilon: float, streams: Streams, agent: int)
 
 @kernel
 def epsilon_nearby(values: Floats, epsilon: float, reach: int, streams: Streams, agent: int) -> int:
-    """For ordered actions: as `epsilon_greedy`, but it explores within `reach` of the greedy one."""
+    """For ordered actions: as `epsilon_greedy`, but explores within `reach` of the greedy one."""
     action = greedy(values, streams, agent)
     if uniform(streams, agent) < epsilon:
         low = max(action - reach, 0)

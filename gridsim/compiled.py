@@ -6,7 +6,7 @@ kernel reads in a module that imports this one, because only those modules key t
 
 import hashlib
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial, update_wrapper
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -40,29 +40,47 @@ def _cache_folder() -> str:
 _CACHE_FOLDER = _cache_folder()
 
 
-def _compiling_in_turn(rule: Any) -> Any:
-    """Let one process compile a rule while the others wait, and then load it from the cache."""
-    compile_now = rule.compile
-    lock = FileLock(Path(rule.stats.cache_path, f"{rule.__module__}.{rule.__name__}.lock"))
+# Reference counting is off, as it slows these loops about tenfold.
+_jit = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
 
-    def compile_or_load(signature: Any) -> Any:
-        with global_compiler_lock, lock:
-            return compile_now(signature)
 
-    rule.compile = compile_or_load
-    return rule
+class _Kernel:
+    """One function, compiled for callers in Python, and again for other kernels to inline.
+
+    The second form needs no code to unpack Python objects, which is slow to compile.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._inlined = _jit(function, forceinline=True, no_cpython_wrapper=True)
+        self._numba_type_ = numba.types.Dispatcher(self._inlined)
+        self.function = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.callable(*arguments)
+
+    @cached_property
+    def callable(self) -> Any:
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+        try:
+            rule = _jit(self.function, cache=True)
+        finally:
+            numba.config.CACHE_DIR = users_folder
+        compile_now = rule.compile
+        lock = FileLock(Path(rule.stats.cache_path, f"{rule.__module__}.{rule.__name__}.lock"))
+
+        def compile_or_load(signature: Any) -> Any:
+            """One process compiles while the others wait, and then they load its work."""
+            with global_compiler_lock, lock:
+                return compile_now(signature)
+
+        rule.compile = compile_or_load
+        return rule
 
 
 def kernel(function: Function) -> Function:
-    """Compile a rule. Reference counting is off, as it slows these loops about tenfold."""
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
-    try:
-        compile_rule = numba.njit(
-            cache=True, error_model="numpy", forceinline=True, no_cfunc_wrapper=True, _nrt=False
-        )
-        return cast(Function, _compiling_in_turn(compile_rule(function)))
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    """Make a rule that is compiled on first use."""
+    return cast(Function, _Kernel(function))
 
 
 def layout(**fields: type) -> np.dtype[np.void]:
@@ -81,7 +99,7 @@ class BoundKernels(dict[Any, Callable[..., Any]]):
         self.state = state
 
     def __missing__(self, rule: Any) -> Callable[..., Any]:
-        _, *scalars = (t for name, t in rule.py_func.__annotations__.items() if name != "return")
+        _, *scalars = (t for name, t in rule.function.__annotations__.items() if name != "return")
         signature = (numba.typeof(self.state), *(numba.typeof(scalar()) for scalar in scalars))
-        self[rule] = partial(rule.compile(signature), self.state)
+        self[rule] = partial(rule.callable.compile(signature), self.state)
         return self[rule]

@@ -10,7 +10,7 @@ import numpy as np
 
 from gridsim.compiled import Floats, Ints, Record, Records, kernel, layout
 from gridsim.dispatch.optimum.problem import Problem, weighted
-from gridsim.dispatch.physics import System
+from gridsim.dispatch.physics import System, marginal_loss, offsetting_mw
 from gridsim.learning.random import Streams, choice, uniform
 
 SLOP_MW = 1e-5  # the descent that follows removes it
@@ -30,6 +30,7 @@ class _Search(NamedTuple):
     anchors_mw: Floats  # by unit: its valve points, and one ramp from each; NaN pads a row
     power_mw: Floats
     best_mw: Floats
+    marginal: Floats  # scratch: marginal losses, by unit
     trades: Records  # by hour
     counts: Ints  # of trades, by hour
     streams: Streams
@@ -53,6 +54,7 @@ def anneal(problem: Problem, power_mw: Floats, moves: int, seed: int) -> Floats:
         anchors_mw,
         power_mw.copy(),
         power_mw.copy(),
+        np.zeros(len(units)),
         np.zeros((hours, 2 * MAX_ANCHORS + 16), TRADE),
         np.zeros(hours, np.int64),
         np.array([seed], np.uint64),
@@ -69,20 +71,10 @@ def _value(search: _Search, index: int, power_mw: float) -> float:
 
 
 @kernel
-def _delivery(system: System, power_mw: Floats, index: int) -> float:
-    """The share of a unit's next MW that is not lost."""
-    coupled = 0.0
-    for other in range(len(power_mw)):
-        coupled += system.b_matrix[index, other] * power_mw[other]
-    return 1 - 2 * coupled - system.b0[index]
-
-
-@kernel
 def _list_trades(search: _Search, hour: int, leader: int, follower: int, swapped: bool) -> None:
     """Add the trades in which the leader takes a promising output and the follower balances."""
     system, power_mw, unit = search.system, search.power_mw[hour], search.system.units[leader]
-    b, anchors_mw, last = system.b_matrix, search.anchors_mw[leader], len(search.counts) - 1
-    leading, following = _delivery(system, power_mw, leader), _delivery(system, power_mw, follower)
+    anchors_mw, last = search.anchors_mw[leader], len(search.counts) - 1
     before_mw = search.power_mw[max(hour - 1, 0), leader]
     after_mw = search.power_mw[min(hour + 1, last), leader]
     others_mw = (
@@ -97,12 +89,13 @@ def _list_trades(search: _Search, hour: int, leader: int, follower: int, swapped
         if np.isnan(lead_mw):
             break
         change_mw = lead_mw - power_mw[leader]
-        deficit_mw = (b[leader, leader] * change_mw - leading) * change_mw
-        share = following - 2 * b[leader, follower] * change_mw
-        root = np.sqrt(share**2 - 4 * b[follower, follower] * deficit_mw)
-        follow_mw = power_mw[follower] + 2 * deficit_mw / (share + root)
+        offset_mw, unmet_mw = offsetting_mw(
+            system, search.marginal, leader, change_mw, follower, 0.0
+        )
+        follow_mw = power_mw[follower] + offset_mw
         if (
             abs(change_mw) > SLOP_MW
+            and unmet_mw == 0
             and search.low_mw[hour, leader] <= lead_mw <= search.high_mw[hour, leader]
             and search.low_mw[hour, follower] <= follow_mw <= search.high_mw[hour, follower]
         ):
@@ -125,6 +118,8 @@ def _move(search: _Search, first: int, second: int, noise: float) -> float:
     for hour, trades in enumerate(search.trades):
         trades[0].first_mw, trades[0].second_mw = power_mw[hour, first], power_mw[hour, second]
         search.counts[hour] = 1
+        for index in (first, second):
+            search.marginal[index] = marginal_loss(search.system, power_mw[hour], index, True)
         _list_trades(search, hour, first, second, False)
         _list_trades(search, hour, second, first, True)
         for trade in trades[: search.counts[hour]]:

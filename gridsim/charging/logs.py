@@ -9,13 +9,13 @@ import pandas as pd
 
 from gridsim.errors import Fault, InputError, gather, some
 from gridsim.scenario import columns as roles
-from gridsim.scenario.header import as_name, words
+from gridsim.scenario.header import as_name
 from gridsim.scenario.limits import DATA_FILE_BYTES, require_file
 from gridsim.scenario.recording import DECIMAL_FIX, open_sheet
 from gridsim.scenario.sheet import Sheet
 from gridsim.scenario.sources import DatedFile, Names, or_its_path
 from gridsim.scenario.text import open_text
-from gridsim.scenario.times import is_clock, read_times
+from gridsim.scenario.times import read_times
 from gridsim.scenario.units import is_energy, kilo, load_unit
 
 # What each column may be called, best first.
@@ -28,6 +28,7 @@ _HEADERS = {
         r"^(car|vehicle|ev|home|house|user|connector) ?(id|name|number)?$",
     ],
 }
+_LOG_WORDS = re.compile("plug|connect|arriv|session|station|charg|evse|vehicle", re.IGNORECASE)
 
 
 class LogFile(DatedFile):
@@ -77,9 +78,9 @@ def open_log(log: LogFile) -> Sheet:
 
 def is_log(sheet: Sheet) -> bool:
     """Whether a table's rows are charges of any length, not the steps of a trace."""
-    ends = [_candidates(sheet, key, roles.date_columns(sheet)) for key in ("plug_in", "plug_out")]
-    hints = {"plug", "plugin", "connect", "connection", "arrival", "arrive", "session", "station"}
-    return all(ends) and bool(words(" ".join(sheet.cells)) & (hints | {"charging", "charger"}))
+    times = [*roles.date_columns(sheet), *roles.clock_columns(sheet)]
+    ends = [_candidates(sheet, key, times) for key in ("plug_in", "plug_out")]
+    return all(ends) and bool(_LOG_WORDS.search(" ".join(sheet.cells)))
 
 
 def read_charges(sheet: Sheet, log: LogFile) -> pd.DataFrame:
@@ -97,7 +98,7 @@ def read_charges(sheet: Sheet, log: LogFile) -> pd.DataFrame:
     problems = {
         "no readable plug-in time": charges.plug_in.isna(),
         "no readable plug-out time": charges.plug_out.isna(),
-        "no energy, or a negative one": ~(charges.energy_kwh >= 0),
+        "an energy that is not a number of zero or more": ~(charges.energy_kwh >= 0),
         "a plug-out that is not after the plug-in": charges.plug_out <= charges.plug_in,
         "no station": charges.isna().any(axis=1),
         "a repeat of an earlier row": charges.duplicated() & bool(station),
@@ -139,7 +140,7 @@ def _time_columns(sheet: Sheet, given: list[str] | None, key: str) -> list[str]:
     if given:
         return [sheet.find(name, key) for name in given]
     dates = roles.date_columns(sheet)
-    clocks = _candidates(sheet, key, [c for c in sheet.cells if roles.holds(sheet, c, is_clock)])
+    clocks = _candidates(sheet, key, roles.clock_columns(sheet))
     found = _candidates(sheet, key, dates) or (dates if clocks else [])
     return [_only(sheet, key, found), *clocks[:1]]
 

@@ -178,6 +178,9 @@ def _unit_problems(given: pd.DataFrame) -> Iterator[Problem]:
     for row, delta in table.delta[table.delta * table.p_max_mw > 100].items():
         fix = "If it is for output in per unit, divide it by the MVA base."
         yield f"delta is {delta:g}, so exp(delta P) is enormous with P in MW. {fix}", row
+    sums = table[["p_min_mw", "p_max_mw", "b"]].astype(float)
+    if len(table) > 2 and np.allclose(sums.iloc[:-1].sum(), sums.iloc[-1]):
+        yield "this row is the sum of those above it. Remove it.", table.index[-1]
     yield from _reversed_curves(table, "a", "b", "c")
     yield from _reversed_curves(table, "alpha", "beta", "gamma")
 

@@ -51,6 +51,10 @@ def date_columns(sheet: Sheet) -> list[str]:
     return dated or [column for column in timely if holds(sheet, column, _is_numeric_date)]
 
 
+def clock_columns(sheet: Sheet) -> list[str]:
+    return [column for column in sheet.cells if holds(sheet, column, is_clock)]
+
+
 def _is_numeric_date(cell: object) -> bool:
     return is_date(cell) or any(count_epoch(to_number(cell, mark) or 0) for mark in ".,")
 
@@ -63,10 +67,8 @@ def time_columns(sheet: Sheet) -> list[str]:
             f"no column holds dates; the columns are {some(sheet.cells)}. "
             "Add one with times like 2024-01-31 18:00."
         )
-    texts = sheet.cells.select_dtypes(exclude="number")
-    clocks = [column for column in texts if holds(sheet, column, is_clock)]
     chosen = []
-    for found in filter(None, (dates, clocks)):
+    for found in filter(None, (dates, clock_columns(sheet))):
         starts = [column for column in found if words(column) & START] or found
         if len(starts) > 1:
             raise sheet.error(f"several columns hold times: {some(starts)}. Set `time` to one.")
@@ -79,7 +81,7 @@ def spread_day_rows(sheet: Sheet) -> None:
     clocks = [column for column in sheet.cells if is_clock(column)]
     if len(clocks) < 12:
         return
-    others = [c for c in sheet.cells if c not in clocks and not TOTAL.fullmatch(c)]
+    others = [c for c in sheet.cells if c not in clocks and not TOTAL.match(c)]
     ends = not re.match("0?0:00|12:00 ?am", clocks[0], re.I)
     time = "end time" if ends else "start time"
     if ends and re.match("0?0:00|12:00 ?am", clocks[-1], re.I):
@@ -89,14 +91,14 @@ def spread_day_rows(sheet: Sheet) -> None:
 
 
 def is_identifier(column: str) -> bool:
-    return bool(_IDENTIFIER.search(column)) and not load_unit(column)
+    return bool(_IDENTIFIER.search(column)) and not (load_unit(column) or re.search(r"\d", column))
 
 
 def is_export(name: object) -> bool:
     return bool(_EXPORT.search(str(name)))
 
 
-def load_columns(sheet: Sheet, numeric: list[str], unit_elsewhere: bool) -> list[str]:
+def load_columns(sheet: Sheet, numeric: list[str], is_long: bool) -> list[str]:
     """The columns of power or energy among those that hold numbers."""
     with_unit = [column for column in numeric if load_unit(column)]
     bare = [
@@ -111,9 +113,9 @@ def load_columns(sheet: Sheet, numeric: list[str], unit_elsewhere: bool) -> list
         message = f"has both power and energy: {some(with_unit)}."
         raise sheet.error(f"{message} List the columns to read in `columns`.")
     chosen = with_unit or bare
-    parts = [column for column in chosen if not TOTAL.fullmatch(column.replace("_", " "))]
-    if len(bare) > 1 and unit_elsewhere:
-        raise sheet.error(f"{some(bare)} all hold numbers. List those to read in `columns`.")
+    parts = [column for column in chosen if not TOTAL.match(column.replace("_", " "))]
+    if len(chosen) > 1 and (len(parts) == 1 or (bare and is_long)):
+        raise sheet.error(f"{some(chosen)} all hold numbers. List those to read in `columns`.")
     return parts if len(parts) > 1 else chosen
 
 

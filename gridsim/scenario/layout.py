@@ -102,7 +102,9 @@ class Layout:
     def _is_quantity(self, column: str) -> bool:
         if column in self.sheet.unnamed and (np.diff(self.sheet.numbers(column)[0]) == 1).all():
             return False  # a data frame's row numbers
-        return not roles.is_identifier(column)
+        if not roles.is_identifier(column):
+            return True
+        return any(cell % 1 for cell in self.sheet.sample(column) if isinstance(cell, float))
 
     def _find_homes(self, candidates: list[str], stamps: Stamps) -> None:
         sheet = self.sheet
@@ -110,6 +112,7 @@ class Layout:
         if candidates and not self.home_column:
             instants = stamps.wall if stamps.offsets is None else stamps.wall - stamps.offsets
             slots = pd.factorize(instants)[0][stamps.codes] * 2 + self.export_rows
+            slots = slots * 2 + pd.isna(self.row_units) if self.unit_column else slots
             self.home_column = roles.home_column(sheet, candidates, slots)
         self.homes, self.home_names = np.zeros(len(sheet.cells), np.intp), [""]
         if self.home_column:

@@ -29,7 +29,7 @@ from gridsim.scenario.text import open_text
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 MOST_FAULTS = 10  # of one kind in one file
-TOTAL = re.compile(r"(grand )?(totals?|totaal|sum|summe|gesamt|average|mean)\b[^\d]*", re.I)
+TOTAL = re.compile(r"(grand )?(totals?|totaal|sum|summe|gesamt|average|mean)\b( \(.*\))?:?", re.I)
 
 _HEAD_ROWS = 100  # the header is looked for in these
 _HEAD_COLUMNS = 12  # enough to show the decimal mark
@@ -138,7 +138,7 @@ def _read_delimited(path: Path, encoding: str | None, decimal: str | None, as_te
     _require_room(path, _BYTES_PER_CHARACTER * path.stat().st_size)
     with open_text(path, encoding) as text:
         head = list(islice(text, _HEAD_ROWS))
-        delimiter = _delimiter(head)
+        delimiter = _delimiter(head, ",;\t| " if as_text else ",;\t|")
         reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
         rows, ends = [], [0]
         for row in reader:
@@ -178,14 +178,14 @@ def _read_delimited(path: Path, encoding: str | None, decimal: str | None, as_te
     return _named(path, cells, names, skipped + 1, decimal)
 
 
-def _delimiter(lines: list[str]) -> str:
+def _delimiter(lines: list[str], delimiters: str) -> str:
     from clevercsv import Detector, Error
 
     # The start of each line, with its quotes closed, is enough, and keeps wide files quick.
     starts = [line[:400].rstrip("\n") for line in lines]
     sample = "\n".join(start + '"' * (start.count('"') % 2) for start in starts)
     try:
-        dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
+        dialect = Detector().detect(sample, delimiters=list(delimiters))
     except Error as error:
         raise ValueError(error) from None
     if dialect is None:

@@ -71,7 +71,7 @@ def read_times(
     else:
         parts = _split(distinct, _STAMP)
         days = _days(sheet, parts["date"], order, continuous)
-        wall, offsets = days + _clocks(parts["clock"].fillna("00:00")), _offsets(parts)
+        wall, offsets = days + _clocks(parts["clock"].fillna("00:00")), _offsets(sheet, parts)
     if len(columns) > 1:
         clock_codes, clocks = pd.factorize(sheet.cells[columns[1]], use_na_sentinel=False)
         codes, pairs = pd.factorize(codes * len(clocks) + clock_codes)
@@ -111,10 +111,15 @@ def _clocks(texts: pd.Series) -> pd.TimedeltaIndex:
     return (_parse(stamps) - _EPOCH)[codes]
 
 
-def _offsets(parts: pd.DataFrame) -> pd.TimedeltaIndex | None:
+def _offsets(sheet: "Sheet", parts: pd.DataFrame) -> pd.TimedeltaIndex | None:
     zones = parts["offset"].where(parts["utc"].isna(), "Z")
-    if zones.isna().all() or zones[parts["date"].notna()].isna().any():
+    if zones.isna().all():
         return None
+    if (bare := zones.isna() & parts["date"].notna()).any():
+        if parts["utc"][zones.notna()].astype(str).str.upper().eq("GMT").all():
+            return None  # British winter time, among times in BST
+        example = " ".join(parts[bare].iloc[0].dropna())
+        raise sheet.error(f"some times have a zone, but {example} has none. Give all or none one.")
     codes, distinct = pd.factorize(zones.fillna("Z"))
     return pd.to_timedelta([pd.Timestamp(f"1970-01-01T00:00{z}").utcoffset() for z in distinct])[
         codes

@@ -1,0 +1,299 @@
+"""Traces saved in the ways that people and utilities save them, against the clean values."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gridsim import InputError
+from gridsim.scenario.inspection import inspect_file
+from gridsim.scenario.traces import TraceFile, read_load_kw, read_signal
+from gridsim.scenario.units import load_unit
+
+HALF_HOUR = pd.Timedelta(minutes=30)
+TIMES = pd.date_range("2024-01-12", periods=96, freq=HALF_HOUR)
+KW = np.random.default_rng(1).uniform(0.1, 3, (96, 2)).round(2)
+CLEAN = pd.DataFrame({"time": TIMES, "a_kw": KW[:, 0], "b_kw": KW[:, 1]})
+LONG = CLEAN.melt("time", var_name="meter", value_name="kw")
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="trace.csv", encoding="utf-8"):
+        text = content if isinstance(content, str) else content.to_csv(index=False)
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return write
+
+
+def read(path, step_minutes=30, **keys):
+    return read_load_kw(TraceFile(file=path, **keys), step_minutes)
+
+
+def assert_clean(frame):
+    assert frame.index.equals(TIMES)
+    np.testing.assert_array_equal(frame.to_numpy(), KW)
+
+
+def dated(pattern, times=TIMES):
+    return CLEAN.assign(time=times.strftime(pattern))
+
+
+def day_rows(labels):
+    days = pd.DataFrame(KW.T.reshape(4, 48), columns=labels)
+    return days.assign(customer=[7, 7, 8, 8], date=["12/01/2024", "13/01/2024"] * 2, unit="kW")
+
+
+TEXT = CLEAN.to_csv(index=False)
+LAYOUTS = {
+    "title rows": "Usage report\nAccount,12345\nFrom,2024-01-12\n\n" + TEXT,
+    "totals": TEXT + ",,\nTotal,150.1,140.2\n",
+    "footnote": TEXT + "\nReadings may be estimated\n",
+    "units row": TEXT.replace("time,a_kw,b_kw", "time,a,b\n,kW,kW"),
+    "two downloads that overlap": CLEAN[:60].to_csv(index=False) + CLEAN[40:].to_csv(index=False),
+    "row numbers": CLEAN.to_csv(),
+    "other quantities": CLEAN.assign(total_kw=KW.sum(1), cost=0.2, meter_id=771, note="ok"),
+    "shuffled": CLEAN.sample(frac=1, random_state=1),
+    "watts": CLEAN[["time"]].assign(**{"A (W)": KW[:, 0] * 1000, "B [MW]": KW[:, 1] / 1000}),
+    "energy": CLEAN[["time"]].assign(a_kwh=KW[:, 0] / 2, b_wh=KW[:, 1] * 500),
+    "month first": dated("%m/%d/%Y %I:%M %p"),
+    "short years": dated("%d/%m/%y %H:%M"),
+    "month names": dated("%a, %d %b %Y %H:%M"),
+    "midnight without a time": dated("%d.%m.%Y %H:%M").to_csv(index=False).replace(" 00:00", ""),
+    "offsets": dated("%Y-%m-%dT%H:%M:%S-05:00"),
+    "serial numbers": CLEAN.assign(time=45303 + np.arange(96) / 48),
+    "unix time": CLEAN.assign(time=TIMES.asi8 // 10**9),
+    "drift": CLEAN.assign(time=TIMES + pd.to_timedelta(np.arange(96) % 5 - 2, "s")),
+    "date, start and end": dated("%Y-%m-%d")
+    .rename(columns={"time": "DATE"})
+    .assign(**{"START TIME": TIMES.strftime("%H:%M"), "END TIME": TIMES.strftime("%H:29")}),
+    "start and end": CLEAN.rename(columns={"time": "from"}).assign(to=TIMES + HALF_HOUR),
+    "end labels": CLEAN.assign(time=TIMES + HALF_HOUR),
+    "24:00": dated("%Y-%m-%d %H:%M", TIMES + HALF_HOUR).replace(
+        {"2024-01-13 00:00": "2024-01-12 24:00", "2024-01-14 00:00": "2024-01-13 24:00"}
+    ),
+    "long": LONG,
+    "long by time": LONG.sort_values("time", kind="stable"),
+    "long with numbered homes": LONG.assign(meter=np.repeat([11, 12], 96)),
+    "long with a unit column": pd.concat(
+        [LONG.assign(unit="kW"), LONG.assign(unit="kvar", kw=9)]
+    ).rename(columns={"kw": "value"}),
+    "a row for each day": day_rows(TIMES[:48].strftime("%H:%M")),
+    "a row for each day, by ends": day_rows(TIMES[1:49].strftime("%H:%M")),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_gives_the_clean_values(save, layout):
+    assert_clean(read(save(LAYOUTS[layout])))
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(
+    marks=st.sampled_from(
+        [(",", "."), (";", ","), (";", "."), ("\t", ","), (",", ","), ("|", ".")]
+    ),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    title=st.sampled_from(["", "Zähler €\n\n", "# Exported: 2024-02-01\n"]),
+    pattern=st.sampled_from(["%Y-%m-%dT%H:%M:%S", "%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"]),
+    order=st.sampled_from([1, -1]),
+    quoting=st.sampled_from([0, 1]),
+)
+def test_any_mix_of_dialects_gives_the_clean_values(
+    tmp_path_factory, marks, encoding, newline, title, pattern, order, quoting
+):
+    table = dated(pattern)[::order].rename(columns={"a_kw": "Süd (kW)"})
+    text = title + table.to_csv(index=False, sep=marks[0], decimal=marks[1], quoting=quoting)
+    path = tmp_path_factory.getbasetemp() / "mix.csv"
+    path.write_bytes(text.replace("\n", newline).encode(encoding))
+    frame = read(path)
+    assert_clean(frame)
+    assert frame.columns[0] == "Süd (kW)"
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(at=st.integers(0, 400), cut=st.integers(0, 40), junk=st.text(',;"\n\0 .:-e0a9', max_size=6))
+def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path_factory, at, cut, junk):
+    path, text = tmp_path_factory.getbasetemp() / "damaged.csv", TEXT[:391]
+    path.write_text(text[:at] + junk + text[at + cut :])
+    try:
+        assert np.isfinite(read(path).to_numpy()).all()
+    except InputError as error:
+        assert "damaged.csv" in str(error)
+
+
+def test_workbooks_and_parquet(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"About": ["Our street"]}).to_excel(book, sheet_name="Notes", index=False)
+        CLEAN.to_excel(book, sheet_name="Load", index=False, startrow=3, startcol=1)
+    assert_clean(read(tmp_path / "a.xlsx"))
+    split = CLEAN.assign(time=TIMES.time, date=TIMES.date)
+    split.to_excel(tmp_path / "b.xlsx", index=False)
+    assert_clean(read(tmp_path / "b.xlsx"))
+    CLEAN.set_index("time").tz_localize("Asia/Tokyo").to_parquet(tmp_path / "a.parquet")
+    assert_clean(read(tmp_path / "a.parquet"))
+    LONG.astype({"meter": "category"}).to_parquet(tmp_path / "b.parquet")
+    assert_clean(read(tmp_path / "b.parquet"))
+
+
+WATTS = "time;a_w\n2024-01-12 00:00;1.250\n2024-01-12 00:30;950\n"
+EXPORTS = "time,kind,kw\n" + "".join(
+    f"2024-01-12 00:{minute},Import,3\n2024-01-12 00:{minute},Export,1\n" for minute in ("00", "30")
+)
+TOTALS = CLEAN[["time"]].assign(meter_kwh=100 + np.arange(96))
+
+
+@pytest.mark.parametrize(
+    ("content", "key", "value", "first_kw"),
+    [
+        (TEXT.replace("_kw", ""), "unit", "kWh", 2 * KW[0, 0]),
+        (dated("%d/%m/%Y %H:%M")[:48], "dates", "day_first", KW[0, 0]),
+        (WATTS, "decimal", ",", 1.25),
+        (CLEAN.assign(other=1.5), "columns", ["B kW"], KW[0, 1]),
+        (CLEAN.rename(columns={"a_kw": "a_kwh"}), "columns", "b_kw", KW[0, 1]),
+        (CLEAN.assign(created=TIMES + HALF_HOUR), "time", "time", KW[0, 0]),
+        (EXPORTS, "exports", "subtract", 2),
+        (EXPORTS, "exports", "ignore", 3),
+        (CLEAN.set_axis(["time", "import_kw", "export_kw"], axis=1), "exports", "ignore", KW[0, 0]),
+        (TOTALS, "cumulative", True, 2),
+        (CLEAN.drop(5), "gaps", "zero", KW[0, 0]),
+    ],
+)
+def test_an_open_question_names_the_key_that_settles_it(save, content, key, value, first_kw):
+    with pytest.raises(InputError, match=f"`{key}`"):
+        read(save(content))
+    assert read(save(content), **{key: value}).iloc[0, 0] == pytest.approx(first_kw)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (TEXT.replace("00:00:00,1.58", "00:00:00,about 2"), "csv:2: a_kw is 'about 2'"),
+        (TEXT.replace("00:00:00,1.58", "00:00:00,inf"), "csv:2: a_kw is 'inf'"),
+        (TEXT.replace("2024-01-12 00:00", "2024-13-12 00:00"), "csv:2: time is '2024-13-12"),
+        (TEXT.replace("2024-01-12 00:00:00", "start"), "csv:2: time is 'start'"),
+        (TEXT + "2024-01-12 00:00:00,9,9\n", "csv:2: line 98 has the same time"),
+        (TEXT + "2024-01-12 00:10:00,9,9\n", "csv:98: this row's time falls between"),
+        (pd.concat([CLEAN] * 2).to_csv(index=False) + "2024-01-14,1,2,3\n", "csv:194: the row has"),
+        (pd.concat([CLEAN[:60], CLEAN[60::2]]), "60 minutes apart from 2024-01-13 06:00"),
+        (CLEAN.assign(b_kw=None), "b_kw has no readings"),
+        ("", "has no readings"),
+    ],
+)
+def test_a_mistake_is_placed(save, content, words):
+    with pytest.raises(InputError, match=words):
+        read(save(content))
+
+
+def test_a_unit_that_contradicts_the_header_is_refused(save):
+    with pytest.raises(InputError, match="a_kw is in kW, but `unit` is kWh"):
+        read(save(CLEAN), unit="kWh")
+
+
+def test_spellings_of_units():
+    spellings = {
+        "kWh": ["KWH/hh", "Usage (k Wh)", "kW·h", "kilowatt hours", "kWhDelivered", "kWh flat W"],
+        "kW": ["house_1_kw", "powerKW", "kWh/h", "kw_h1"],
+        None: ["EUR/MWh", "price per kWh", "kvarh", "when", "kWp"],
+    }
+    for unit, texts in spellings.items():
+        assert [load_unit(text) for text in texts] == [unit] * len(texts)
+
+
+def test_each_way_of_filling_a_gap(save):
+    path = save(CLEAN.drop(50))
+    fills = {"zero": [0, 0], "interpolate": (KW[49] + KW[51]) / 2, "previous_day": KW[2]}
+    for gaps, expected in fills.items():
+        frame = read(path, gaps=gaps)
+        np.testing.assert_allclose(frame.iloc[50], expected)
+        assert "1 from 2024-01-13 01:00" in frame.attrs["notices"][0]
+
+
+@pytest.mark.parametrize("step_minutes", [5, 15, 20, 45, 60, 720])
+def test_resampling_keeps_energy(save, step_minutes):
+    frame = read(save(CLEAN), step_minutes)
+    np.testing.assert_allclose(frame.sum() * step_minutes, KW.sum(axis=0) * 30)
+    assert frame.iloc[0, 0] == pytest.approx(KW[:, 0].repeat(30)[:step_minutes].mean())
+
+
+@pytest.mark.parametrize("written", ["start", "end", "end, old clock", "newest first", "utc"])
+@pytest.mark.parametrize(
+    ("zone", "saturday"),
+    [
+        ("Europe/Dublin", "2023-03-25"),
+        ("Europe/Vienna", "2023-10-28"),
+        ("America/Chicago", "2023-11-04"),
+        ("Australia/Sydney", "2023-09-30"),
+    ],
+)
+def test_clock_changes_keep_energy_and_the_local_clock(save, zone, saturday, written):
+    edges = pd.date_range(saturday, pd.Timestamp(saturday) + 96 * HALF_HOUR, freq="30min", tz=zone)
+    starts, kw = edges[:-1].tz_localize(None), np.resize(KW[:, 0], len(edges) - 1)
+    labels = {"end": edges[1:].tz_localize(None), "end, old clock": starts + HALF_HOUR}
+    table = pd.DataFrame({"time": labels.get(written, starts), "kw": kw})
+    keys = {"timezone": zone} if written == "utc" else {}
+    if written == "utc":
+        table["time"] = edges[:-1].tz_convert("UTC")
+    path = save(table[::-1] if written == "newest first" else table)
+    facts, frame = inspect_file(path, keys), read(path, **keys)
+    assert (facts["steps"], facts["missing_steps"]) == (len(kw), 0)
+    assert "clock change" in facts["notices"][-1]
+    assert (len(frame), frame.kw.sum()) == (96, pytest.approx(kw.sum()))
+    assert [*frame.kw[:44], *frame.kw[-36:]] == [*kw[:44], *kw[-36:]]
+    assert frame.equals(read(path, timezone=zone))
+
+
+def test_a_missing_hour_on_another_night_is_a_gap(save):
+    times = pd.date_range("2023-03-18", periods=96, freq=HALF_HOUR)
+    assert inspect_file(save(CLEAN.assign(time=times).drop([52, 53])))["missing_steps"] == 2
+
+
+def test_a_timezone_that_the_times_belie_is_refused(save):
+    path = save(CLEAN.assign(time=pd.date_range("2023-03-25", periods=96, freq=HALF_HOUR)))
+    with pytest.raises(InputError, match="clocks skip in Europe/London"):
+        read(path, timezone="Europe/London")
+
+
+def facts_of(path, *names):
+    facts = inspect_file(path)
+    return [facts[name] for name in names]
+
+
+def test_a_trial_export_with_repeats_and_a_stray_null(save):
+    rows = ["23:00:00.0000000, 0.5 ", "23:12:27.0000000,Null", "23:30:00.0000000, 0.25 "]
+    rows = [f"2013-02-01 {row}" for row in rows] + ["2013-02-02 00:00:00.0000000, 1 "] * 2
+    rows += ["2013-02-02 00:30:00.0000000, 0 ", "2013-02-02 01:30:00.0000000, 0.25 "]
+    text = "\n".join(["id,tariff,DateTime,KWH/hh (per half hour) ", *(f"M1,Std,{r}" for r in rows)])
+    names = "steps", "missing_steps", "step_minutes", "energy_kwh", "peak_kw"
+    assert facts_of(save(text), *names) == [6, 1, 30, 2.0, 2.0]
+
+
+def test_a_network_operators_export_newest_first_over_a_clock_change(save):
+    rows = [
+        f"10012345678,4411,{kw},Active Import Interval (kW),31-03-2024 {time}"
+        for kw, time in [("4.0", "02:30"), ("3.0", "02:00"), ("2.0", "00:30"), ("1.0", "00:00")]
+    ]
+    header = "MPRN,Meter Serial Number,Read Value,Read Type,Read Date and End Time"
+    found = facts_of(save("\n".join([header, *rows])), "start", "missing_steps", "energy_kwh")
+    assert found == ["2024-03-30T23:30:00", 0, 5.0]
+
+
+def test_a_german_export_with_empty_trailing_fields(save):
+    rows = "".join(f"{time:%d.%m.%Y %H:%M};0,125;;\n" for time in TIMES + HALF_HOUR)
+    path = save("Zeitpunkt;Verbrauch (kWh);Ersatzwert;\n" + rows, encoding="utf-8-sig")
+    assert facts_of(path, "start", "energy_kwh", "peak_kw") == ["2024-01-12T00:00:00", 12, 0.25]
+
+
+def test_market_prices_keep_their_clock_times_over_a_repeated_hour(save):
+    rows = [
+        f'"29.10.2023 0{hour}:00 - 29.10.2023 0{hour + 1}:00","{price}","EUR"'
+        for hour, price in [(1, "10.5"), (2, "20.5"), (2, "-30.5"), (3, "40.5")]
+    ]
+    path = save("\n".join(['"MTU (CET/CEST)","Price [EUR/MWh]","Currency","BZN|AT"', *rows]))
+    assert facts_of(path, "steps", "mean", "lowest") == [4, 10.25, -30.5]
+    prices = read_signal(TraceFile(file=path), 30)
+    np.testing.assert_allclose(prices, np.repeat([0.0105, 0.0205, 0.0405], 2))
+    assert prices.attrs["unit"] == "EUR/kWh"

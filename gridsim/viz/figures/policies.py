@@ -86,14 +86,13 @@ def policy_shares(shares: pd.DataFrame) -> Chart:
 def policy_values(q: pd.DataFrame, w: pd.Series, size: Size = WIDE) -> Chart:
     """One agent's Q (a column for each action) and W, both indexed by policy and state."""
     chart, policies = Chart(size), q.index.unique(0)[:MOST_POLICIES]
-    reach = max(q.abs().max(axis=None), 1e-3)
-    shades: dict[str, Any] = {"cmap": "PuOr_r", "norm": Normalize(-reach, reach)}
-    tables = {f"Q, {action}": (q[action], shades) for action in q}
-    tables["W"] = (w, {"cmap": "Greens", "norm": Normalize(min(w.min(), 0), max(w.max(), 1e-3))})
-    for place, (title, (values, colouring)) in enumerate(tables.items(), 1):
+    tables = {f"Q, {action}": (q[action], q) for action in q} | {"W": (w, w)}
+    for place, (title, (values, scale)) in enumerate(tables.items(), 1):
         axes = chart.panel("State", "", 1, len(tables), place)
         axes.set_title(title, fontsize=10, loc="left")
-        image = axes.imshow(values.unstack().loc[policies], aspect="auto", **colouring)
+        reach = max(np.abs(scale.to_numpy()).max(), 1e-3)
+        cells = values.unstack().loc[policies]
+        image = axes.imshow(cells, "PuOr_r", Normalize(-reach, reach), aspect="auto")
         if values is not w:
             better = (values > q.drop(columns=values.name).max(axis=1)).unstack(fill_value=False)
             rows, states = np.nonzero(better.loc[policies].to_numpy(bool))

@@ -24,7 +24,6 @@ DAYS_SHOWN = 2
 
 class Moment(NamedTuple):
     step: int
-    base_kw: float
     transformer_kw: dict[str, float]  # by method
     winners: np.ndarray
 
@@ -68,8 +67,7 @@ class ChargingView(View):
             self.others | {self.label: self.model},
         )
         load_kw = {label: own.solver.flow.transformer_kw.sum() for label, own in models.items()}
-        base_kw = self.case.inputs.base_kw[step].sum()
-        self.moments.append(Moment(step, base_kw, load_kw, self.model.winners.copy()))
+        self.moments.append(Moment(step, load_kw, self.model.winners.copy()))
 
     def close(self) -> None:
         for other in self.others.values():
@@ -93,26 +91,29 @@ class ChargingView(View):
             yield self.learning_panel()
         elif tab == "Agents":
             yield from self._agent_panels(agent)
-        elif self.moments:
-            yield from self._grid_panels()
         else:
-            yield waiting("Transformer load", PRESS, wide=True)
+            yield from self._grid_panels()
 
     def _grid_panels(self) -> Iterator[Panel]:
-        cars, flow = self.model.street.cars.copy(), self.model.solver.flow
-        yield Panel("Transformer load", partial(self._load, list(self.moments)), wide=True)
-        loads = (flow.load_kw.copy(), flow.load_kvar.copy())
-        yield Panel("The feeder", partial(self._feeder, *loads, np.flatnonzero(cars["power_kw"])))
+        cars, flow, started = (
+            self.model.street.cars.copy(),
+            self.model.solver.flow,
+            bool(self.moments),
+        )
+        steps = self._steps(DAYS_SHOWN)
+        yield Panel("Transformer load", partial(self._load, list(self.moments), steps), wide=True)
+        loads = (started * flow.load_kw, started * flow.load_kvar, started * cars["power_kw"])
+        yield Panel("The feeder", partial(self._feeder, *loads))
         state = np.select([cars["power_kw"] > 0, cars["plugged_in"]], [0, 1], 2)
-        soc = cars["energy_kwh"] / cars["battery_kwh"]
-        yield Panel("Each car's charge", partial(car_charges, soc, state, HALF))
+        draw = partial(car_charges, cars["energy_kwh"] / cars["battery_kwh"], state, HALF)
+        yield Panel("Each car's charge", draw) if started else waiting("Each car's charge", PRESS)
 
     def _agent_panels(self, agent: int) -> Iterator[Panel]:
         if not self.model.local_policies:
             yield waiting("Policies", "This method has no W-learning agents.", wide=True)
             return
-        title, day = "Which policy wins", list(self.moments)[-self.case.steps_per_day :]
-        yield Panel(title, partial(self._winners, day)) if day else waiting(title, PRESS)
+        day = list(self.moments)[-self.case.steps_per_day :]
+        yield Panel("Which policy wins", partial(self._winners, day, self._steps(1)))
         links = self.model.transfers
         title, sent = "Transfers between neighbours", links.messages.sum()
         if sent:
@@ -125,28 +126,39 @@ class ChargingView(View):
         version = None if self.model.learning else self.model.episodes_trained
         yield Panel(f"Q and W values of car {agent}", draw, version, wide=True)
 
-    def _times(self, moments: Sequence[Moment], steps: int) -> pd.Index:
-        return self.case.time_of(moments[0].step + np.arange(steps))
+    def _steps(self, days: int) -> np.ndarray:
+        """The last few days, or the first few of this phase."""
+        count = days * self.case.steps_per_day
+        if self.moments:
+            first = self.moments[-min(count, len(self.moments))].step
+        else:
+            day = (
+                self.case.first_evaluation_day - self.model.learning * self.model.training_episodes
+            )
+            first = day * self.case.steps_per_day
+        return first + np.arange(count)
 
-    def _load(self, moments: Sequence[Moment]) -> Chart:
-        times = self._times(moments, DAYS_SHOWN * self.case.steps_per_day)
-        load_kw = pd.DataFrame([m.transformer_kw for m in moments], times[: len(moments)])
-        base_kw = pd.Series([m.base_kw for m in moments], load_kw.index).reindex(times)
+    def _load(self, moments: Sequence[Moment], steps: np.ndarray) -> Chart:
+        times, methods = self.case.time_of(steps), [*self.others, self.label]
+        loads = [moment.transformer_kw for moment in moments]
+        load_kw = pd.DataFrame(loads, times[: len(loads)], methods, float).reindex(times)
+        base_kw = self.case.inputs.base_kw[steps[0] : steps[-1] + 1].sum(axis=1)
+        base_kw = pd.Series(base_kw, times[: len(base_kw)]).reindex(times)
         rating_kva = self.case.feeder.ratings_kva.sum()
-        return transformer_load(load_kw.reindex(times), base_kw, rating_kva, self.looks, FULL)
+        return transformer_load(load_kw, base_kw, rating_kva, self.looks, FULL)
 
-    def _winners(self, moments: Sequence[Moment]) -> Chart:
-        times = self._times(moments, self.case.steps_per_day)
-        winners = pd.DataFrame(np.stack([m.winners for m in moments]), times[: len(moments)])
-        return winning_policies(
-            winners.reindex(times, fill_value=-1), self.model.policy_names, HALF
-        )
+    def _winners(self, moments: Sequence[Moment], steps: np.ndarray) -> Chart:
+        codes = np.full((len(steps), len(self.model.chargers)), -1)
+        for row, moment in enumerate(moments):
+            codes[row] = moment.winners
+        winners = pd.DataFrame(codes, self.case.time_of(steps))
+        return winning_policies(winners, self.model.policy_names, HALF)
 
     @cached_property
     def _map(self) -> tuple[NetworkMap, PandapowerSolver]:
         return NetworkMap.of(self.case.feeder.net), PandapowerSolver(self.case.feeder)
 
-    def _feeder(self, load_kw: np.ndarray, load_kvar: np.ndarray, charging: np.ndarray) -> Chart:
+    def _feeder(self, load_kw: np.ndarray, load_kvar: np.ndarray, car_kw: np.ndarray) -> Chart:
         """Solvers report no line currents, so pandapower solves the step that is drawn."""
         layout, solver = self._map
         solver.flow.load_kw[:], solver.flow.load_kvar[:] = load_kw, load_kvar
@@ -154,7 +166,7 @@ class ChargingView(View):
             solver.solve(0)
         except NotConvergedError:
             return message("pandapower finds no solution for this step.", HALF)
-        ringed = ("car charging", self.case.feeder.home_buses[charging])
+        ringed = ("car charging", self.case.feeder.home_buses[np.flatnonzero(car_kw)])
         return network_state(layout, solver.net, ringed, HALF)
 
 

@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any, Literal, get_args, get_origin
 
 from gridsim.errors import InputError
+from gridsim.registry import agent_classes
 from gridsim.scenario.base import Scenario
 from gridsim.scenario.loading import parse_yaml, revise
 from gridsim.viz.live.kinds import view_class
@@ -26,8 +27,14 @@ SETTINGS = {
 
 
 def first_method(scenario: Scenario) -> str:
-    """The method that the page opens on."""
-    return next(iter(scenario.methods))
+    """The page opens on the first method that learns, if there is one."""
+    classes = agent_classes(scenario.kind)
+    learners = (
+        label
+        for label, method in scenario.methods.items()
+        if hasattr(method, "episodes") or getattr(classes[method.type], "learns", False)
+    )
+    return next(learners, next(iter(scenario.methods)))
 
 
 def offered(scenario: Scenario, answers: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

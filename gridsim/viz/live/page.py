@@ -40,13 +40,11 @@ def Page() -> None:
     solara.use_effect(lambda: session.close, [session])
     _, set_tasks_done = solara.use_state(0)
     inputs = offered(scenario, session.inputs)
+    title = f"gridsim: {scenario.name}"
     # A new key renews SolaraViz's inputs for another method, and its buttons after the end.
-    with solara.AppLayout(title=f"gridsim: {scenario.name}").key(
-        f"{inputs['method']['value']} {session.revivals}"
-    ), solara.Div():
-        SolaraViz(
-            model, model_params={"source": scenario, **inputs}, name=f"gridsim: {scenario.name}"
-        )
+    key = f"{inputs['method']['value']} {session.revivals}"
+    with solara.AppLayout(title=title).key(key), solara.Div():
+        SolaraViz(model, model_params={"source": scenario, **inputs}, name=title)
         Dashboard(session, tab, lambda: set_tasks_done(lambda count: count + 1))
 
 

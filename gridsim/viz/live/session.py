@@ -12,7 +12,7 @@ from gridsim.errors import GridsimError
 from gridsim.registry import case_class
 from gridsim.scenario.base import Scenario
 from gridsim.simulation import Simulation
-from gridsim.viz.live.inputs import configure
+from gridsim.viz.live.inputs import configure, first_method
 from gridsim.viz.live.kinds import view_class
 from gridsim.viz.live.view import Panel
 from gridsim.viz.wording import episode_name
@@ -175,6 +175,6 @@ def _headline(model: Simulation) -> dict[str, str]:
 
 def warm_up(scenario: Scenario) -> None:
     """Read the data and compile the rules, so that faults show in the terminal."""
-    label = next(iter(scenario.methods))
+    label = first_method(scenario)
     with case_class(scenario.kind)(scenario).model(label) as model:
         model.step()

@@ -39,7 +39,7 @@ def print_table(console: Console, cells: pd.DataFrame, labels: Collection[str]) 
         blocks[-1].append(name)
     for block in blocks:
         columns = [
-            Column(Text(name), width=widths[name], overflow="fold", justify="right")
+            Column(Text(_heading(name, widths[name])), width=widths[name], overflow="fold", justify="right")
             for name in names + block
         ]
         for column in columns[: len(names)]:
@@ -59,7 +59,12 @@ def _widths(cells: pd.DataFrame, labels: list[str]) -> dict[str, int]:
     return widths | {name: min(widths[name], LABEL_WIDTH) for name in labels}
 
 
+def _heading(name: str, width: int) -> str:
+    """A swept key that is too long breaks at its dots."""
+    return name if cell_len(name) <= width else name.replace(".", ".\n")
+
+
 def _pieces(column: pd.Series) -> Iterator[str]:
-    yield from str(column.name).split()
+    yield from _heading(str(column.name), 0).split()
     for cell in column:
         yield from cell.splitlines()

@@ -35,6 +35,7 @@ class FolderTakenError(InputError):
 @contextmanager
 def locked(path: Path, resume: bool) -> Iterator[None]:
     """Hold a new or empty folder, or with `resume` one of results. A kill frees the lock."""
+    is_new = not path.exists()
     if not (path / LOCK).exists():
         _check_usable(path, resume)
     try:
@@ -49,7 +50,11 @@ def locked(path: Path, resume: bool) -> Iterator[None]:
         _check_usable(path, resume)
         for draft in [*path.glob(DRAFTS), *path.glob(f"partial/{DRAFTS}")]:
             draft.unlink()
-        yield
+        try:
+            yield
+        finally:
+            if is_new and [item.name for item in path.iterdir()] == [LOCK]:
+                shutil.rmtree(path, ignore_errors=True)
 
 
 def _check_usable(path: Path, resume: bool) -> None:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from gridsim import registry
 from gridsim.errors import InputError
 from gridsim.experiments.study import Study
-from gridsim.experiments.user_code import REGISTERED, find_patch, is_users, registered
-from gridsim.plugins import load_plugin
+from gridsim.experiments.user_code import find_patch, is_users, registered
+from gridsim.plugins import load_plugins
+from gridsim.registry import REGISTERED, case_class
 
 
 class Shipment(NamedTuple):
@@ -24,9 +24,9 @@ class Shipment(NamedTuple):
 
 def ship(study: Study, with_files: bool) -> Shipment:
     """Raises `InputError` if a worker could not do just what this process would."""
-    if patch := find_patch(study):
+    if patch := find_patch(study.scenario):
         raise InputError(f"{patch} is patched in this process. Subclass it, or use a plug-in.")
-    paths, items = list(study.sha256), registered(study)
+    paths, items = list(study.sha256), registered(study.scenario)
     plugins = study.scenario.origin.plugins
     modules = {
         sys.modules[part.__module__]
@@ -34,7 +34,7 @@ def ship(study: Study, with_files: bool) -> Shipment:
         for part in getattr(item, "__mro__", [item])
         if is_users(getattr(part, "__module__", ""))
     }
-    loose = [m for m in modules if Path(getattr(m, "__file__", "")) not in plugins]
+    loose = [m for m in modules if Path(getattr(m, "__file__", "")) not in study.code_files]
     try:
         pickled = _dumps((items, study), paths, loose)
     except (pickle.PicklingError, TypeError, RuntimeError) as error:
@@ -53,16 +53,15 @@ def receive(shipment: Shipment, scratch: Path | None = None) -> Study:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(contents)
         paths.append(path)
-    for place in shipment.plugins:
-        load_plugin(paths[place])
+    load_plugins(paths[place] for place in shipment.plugins)
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, place: int) -> Path:
             return paths[place]
 
     items, study = Unpickler(BytesIO(shipment.pickled)).load()
-    study.check_unchanged(*study.scenario.origin.plugins)
-    registry.case_class(study.scenario.kind)  # built-in names first, as the user's may replace them
+    study.check_unchanged(*study.code_files)
+    case_class(study.scenario.kind)  # built-in names first, as the user's may replace them
     for (group, name), item in items.items():
         REGISTERED[group][name] = item
     return study

@@ -16,6 +16,8 @@ from threadpoolctl import ThreadpoolController
 from gridsim.errors import Fault, GridsimError, InputError
 from gridsim.experiments.parts import pack
 from gridsim.experiments.tables import label_types, labelled
+from gridsim.experiments.user_code import plugin_files
+from gridsim.plugins import blame
 from gridsim.registry import case_class
 from gridsim.scenario.base import Scenario
 from gridsim.scenario.sweep import describe, points
@@ -53,7 +55,8 @@ class Study:
             message = f"{size:,} runs in all are over the limit of {MAX_RUNS:,}. Split the study."
             raise InputError(scenario.fault("runs", message))
         files = {file for point in self.points for _, file in point.scenario.files()}
-        self.sha256 = {file: _sha256(file) for file in (*sorted(files), *scenario.origin.plugins)}
+        self.code_files = plugin_files(scenario)
+        self.sha256 = {file: _sha256(file) for file in (*sorted(files), *self.code_files)}
         self.packs = False  # whether outcomes are packed for saving, by whoever performs them
         self._cases: dict[int, Case] = {}
 
@@ -101,6 +104,8 @@ class Study:
         except GridsimError as error:
             return Failure(str(error), faults=tuple(getattr(error, "faults", ())))
         except (Exception, SystemExit) as error:
+            if where := blame(error):
+                return Failure(where)
             return Failure(f"{type(error).__name__}: {error}", traceback.format_exc())
 
     def describe(self, task: Task) -> str:

@@ -36,8 +36,8 @@ def provenance(study: Study) -> dict[str, Any]:
         for key, file in point.scenario.files():
             hashes.setdefault(key, {})[study.sha256[file]] = None
     sha256 = {key: " ".join(found) for key, found in hashes.items()}
-    sha256 |= {f"plug-in {p.name}": study.sha256[p] for p in study.scenario.origin.plugins}
-    for name, source in registered_sources(study).items():
+    sha256 |= {f"plug-in {p.name}": study.sha256[p] for p in study.code_files}
+    for name, source in registered_sources(study.scenario).items():
         sha256[f"code of {name}"] = hashlib.sha256(source.encode()).hexdigest()
     return {
         "format": FORMAT,

@@ -7,14 +7,14 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
+from modulefinder import ModuleFinder
 from pathlib import Path
 from typing import Any
 
-from gridsim import registry
-from gridsim.experiments.study import Study
+from gridsim.registry import REGISTERED
+from gridsim.scenario.base import Scenario
 
 OUR_PACKAGES = ("gridsim", "gridsim_adapters")
-REGISTERED: Any = vars(registry).get("REGISTERED", vars(registry).get("_agents"))
 
 
 def is_users(module_name: str) -> bool:
@@ -28,9 +28,20 @@ def is_users(module_name: str) -> bool:
     return not any(Path(file).is_relative_to(folder) for folder in installed)
 
 
-def registered(study: Study) -> dict[tuple[str, str], Any]:
-    """What is registered, by group and name, under the names that the study mentions."""
-    text = study.scenario.model_dump_json(include={"methods", "sweep"})
+def plugin_files(scenario: Scenario) -> list[Path]:
+    """The scenario's plug-ins, and the files beside them that they import."""
+    files = []
+    for plugin in scenario.origin.plugins:
+        finder = ModuleFinder([str(plugin.parent)], excludes=OUR_PACKAGES)
+        with suppress(AttributeError):  # it trips on a folder that has no __init__.py
+            finder.run_script(str(plugin))
+        files += [Path(f) for module in finder.modules.values() if (f := vars(module)["__file__"])]
+    return list(dict.fromkeys([*scenario.origin.plugins, *files]))
+
+
+def registered(scenario: Scenario) -> dict[tuple[str, str], Any]:
+    """What is registered, by group and name, under the names that the scenario mentions."""
+    text = scenario.model_dump_json(include={"methods", "sweep"})
     return {
         (group, name): item
         for group, items in REGISTERED.items()
@@ -39,10 +50,10 @@ def registered(study: Study) -> dict[tuple[str, str], Any]:
     }
 
 
-def registered_sources(study: Study) -> dict[str, str]:
+def registered_sources(scenario: Scenario) -> dict[str, str]:
     """The source of the user's functions behind each registered name, where it can be found."""
     sources: dict[str, str] = {}
-    for (_, name), item in registered(study).items():
+    for (_, name), item in registered(scenario).items():
         members = [m for cls in getattr(item, "__mro__", ()) for m in vars(cls).values()]
         for function in filter(_is_users_function, [item, *members]):
             with suppress(OSError):
@@ -50,9 +61,9 @@ def registered_sources(study: Study) -> dict[str, str]:
     return sources
 
 
-def find_patch(study: Study) -> str | None:
-    """A function of gridsim's that the user has replaced, other than from the study's plug-ins."""
-    plugins = set(map(str, study.scenario.origin.plugins))
+def find_patch(scenario: Scenario) -> str | None:
+    """A function of gridsim's that the user has replaced, other than from a plug-in."""
+    plugins = set(map(str, scenario.origin.plugins))
     for name, value in _our_attributes():
         function: Any = value.fget if isinstance(value, property) else value
         if _is_users_function(function) and function.__code__.co_filename not in plugins:

@@ -39,7 +39,12 @@ def print_table(console: Console, cells: pd.DataFrame, labels: Collection[str]) 
         blocks[-1].append(name)
     for block in blocks:
         columns = [
-            Column(Text(_heading(name, widths[name])), width=widths[name], overflow="fold", justify="right")
+            Column(
+                Text(_heading(name, widths[name])),
+                width=widths[name],
+                overflow="fold",
+                justify="right",
+            )
             for name in names + block
         ]
         for column in columns[: len(names)]:

@@ -16,6 +16,7 @@ from gridsim.experiments.results import Results
 from gridsim.experiments.study import Failure, Finished, Study, Task, one_thread
 from gridsim.experiments.tables import join
 from gridsim.scenario.base import Scenario
+from gridsim.scenario.limits import require_memory
 from gridsim.scenario.loading import load
 from gridsim.scenario.sweep import keep_methods
 from gridsim.simulation import Outcome
@@ -117,6 +118,11 @@ class _Memory:
         return self.study.tasks()
 
     def keep(self, task: Task, outcome: Outcome) -> None:
+        if not self.outcomes and len(self.missing()) > 1:
+            size = sum(table.memory_usage().sum() for table in outcome.tables.values())
+            runs, fault = len(self.missing()), partial(self.study.scenario.fault, "runs")
+            fix = "Give `out` a folder, or lower `detail`."
+            require_memory(2 * int(size) * runs, fault, f"joining {runs:,} runs' tables", fix)
         self.outcomes[task] = outcome
 
     def discard(self) -> None:

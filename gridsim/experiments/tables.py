@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -93,7 +94,7 @@ def write_parquet(path: Path, schemas: Iterable[pa.Schema], parts: Iterable[pa.T
             held.append(pa.table(columns, names=schema.names).cast(schema))
             rows += len(part)
             if rows >= ROWS_PER_GROUP:
-                writer.write_table(pa.concat_tables(held).unify_dictionaries())
+                writer.write_table(pa.concat_tables(held).unify_dictionaries(), 2 * ROWS_PER_GROUP)
                 held, rows = [], 0
         if held:
             writer.write_table(pa.concat_tables(held).unify_dictionaries())
@@ -120,6 +121,19 @@ def rows_where(table: pd.DataFrame, where: Where) -> pd.DataFrame:
 
 def _listed(wanted: Any) -> list[Any]:
     return list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
+
+
+def _may_hold(group: pq.RowGroupMetaData, where: Where) -> bool:
+    """Whether a row group's recorded ranges allow the wanted values."""
+    for column in map(group.column, range(group.num_columns)):
+        span = column.statistics
+        if column.path_in_schema in where and span is not None and span.has_min_max:
+            with suppress(TypeError):  # such as a time given as text
+                if not any(
+                    span.min <= v <= span.max for v in _listed(where[column.path_in_schema])
+                ):
+                    return False
+    return True
 
 
 class SavedTables(Mapping[str, pd.DataFrame]):
@@ -152,6 +166,8 @@ class SavedTables(Mapping[str, pd.DataFrame]):
         with pq.ParquetFile(self.paths[name]) as file:
             yield self._to_pandas(file.schema_arrow.empty_table().select(columns))
             for group in range(file.num_row_groups):
+                if not _may_hold(file.metadata.row_group(group), where):
+                    continue
                 keys = file.read_row_group(group, list(where), use_threads=False).to_pandas()
                 rows = rows_where(keys, where).index.to_numpy()
                 if len(rows) or not where:

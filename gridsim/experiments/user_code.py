@@ -15,6 +15,7 @@ from gridsim.registry import REGISTERED
 from gridsim.scenario.base import Scenario
 
 OUR_PACKAGES = ("gridsim", "gridsim_adapters")
+CLIENT = ("gridsim.cli", "gridsim.experiments", "gridsim.viz")  # no run depends on these
 
 
 def is_users(module_name: str) -> bool:
@@ -73,7 +74,7 @@ def find_patch(scenario: Scenario) -> str | None:
 
 def _our_attributes() -> Iterator[tuple[str, Any]]:
     for module_name, module in list(sys.modules.items()):
-        if module_name.partition(".")[0] in OUR_PACKAGES:
+        if module_name.partition(".")[0] in OUR_PACKAGES and not module_name.startswith(CLIENT):
             for name, value in list(vars(module).items()):
                 yield f"{module_name}.{name}", value
                 if isinstance(value, type) and value.__module__ == module_name:

@@ -164,7 +164,7 @@ def _has(section: Any, place: Sequence[str]) -> bool:
 def _at(scenario: Scenario, values: dict[str, Any]) -> Scenario:
     data = scenario.model_dump(mode="json", exclude_unset=True)
     data["methods"] = {
-        label: method.model_dump(mode="json", exclude_unset=True)
+        label: method.model_dump(mode="json", exclude_unset=True) | {"type": method.type}
         for label, method in scenario.methods.items()
     }
     changes = [(place, value) for key, value in values.items() for place in _places(scenario, key)]

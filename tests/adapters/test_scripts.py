@@ -80,7 +80,7 @@ def test_a_learner_and_a_baseline_run_on_a_script(file):
     assert results.runs.unserved_kwh.tolist() == [0, 0]
     grid = results.grid[results.grid.method == "uncontrolled"].set_index("step")
     shop_kw = grid.transformer_kw - grid.base_load_kw
-    assert shop_kw[[1, 8, 96 - 4]].tolist() == pytest.approx([0, 30, 0], abs=0.1)
+    assert shop_kw[[8, 40, 88]].tolist() == pytest.approx([30, 0, 0], abs=0.1)
 
 
 def test_a_bank_is_one_transformer_and_other_load_is_seen(tmp_path):
@@ -151,7 +151,7 @@ def test_a_home_may_be_in_delta_or_on_one_phase(tmp_path, phases):
         solver.flow.load_kw[:] = 6
         solver.solve(0)
         assert solver.flow.transformer_kw == pytest.approx([6])
-        share = {"ABCD": 1, "ACD": 3**0.5, "BN": 3}[phases]  # of a balanced load's current
+        share = {"ABCD": 1, "ACD": 2, "BN": 3}[phases]  # the worst winding, delta-wye
         assert solver.flow.loading_percent == pytest.approx([100 * 6 / 75 * share], rel=0.01)
 
 

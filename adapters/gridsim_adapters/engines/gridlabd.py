@@ -54,6 +54,7 @@ class Gridlabd(Engine):
     def __init__(self) -> None:
         self.gld: Any = gridlabd.DirectGridLabD()  # `GridLabD` would start a second process
         self.gld.enable_message_capture(True)
+        self.generated = False
 
     def load_file(self, name: str) -> None:
         self._check(self.gld.load(f"./{name}"))
@@ -68,6 +69,7 @@ class Gridlabd(Engine):
         with TemporaryDirectory() as folder, chdir(folder):
             Path("feeder.glm").write_text(text)
             self.load_file("feeder.glm")
+        self.generated = True
 
     def outline(self) -> Outline:
         self._step_to(
@@ -92,10 +94,13 @@ class Gridlabd(Engine):
 
     def take_over(self, loads: list[str]) -> None:
         self.loads = {load: self._powers(load) for load in loads}
-        for load in loads:
-            for name, value in self.gld.get_object_properties(load).items():
-                if DEMAND.fullmatch(name) and _number(value):
-                    self._check(self.gld.set_property(load, name, "0"))
+        self.demands = {
+            load: list(filter(DEMAND.fullmatch, self.gld.get_object_properties(load)))
+            for load in loads
+        }
+        for load, demands in self.demands.items():
+            for demand in demands:
+                self._check(self.gld.set_property(load, demand, "0"))
         self.links = self._named(*LINKS)
         self.nodes = {
             node: (self._voltages(node), _number(self._get(node, "nominal_voltage")).real)
@@ -111,13 +116,9 @@ class Gridlabd(Engine):
         # solution there, or finds that there is none.
         self._step_to(self.noon + round(time_s) * SECOND)
         self._step_to(self.now + SECOND)
-        for load, kva in zip(self.loads, load_kva, strict=True):
-            drawn_kva = _number(self._get(load, "measured_power")) / 1000
-            if not cmath.isclose(drawn_kva, kva, rel_tol=1e-3, abs_tol=1e-3):
-                raise RuntimeError(
-                    f"the model itself sets the power of '{load}', where a home is. "
-                    "Remove its schedule or player, or give the home another load."
-                )
+        if not self.generated:
+            for load, kva in zip(self.loads, load_kva, strict=True):
+                self._check_unchanged(load, kva)
 
     def voltages_pu(self) -> tuple[list[float], dict[str, float]]:
         lowest = {
@@ -152,6 +153,16 @@ class Gridlabd(Engine):
         self._check(self.gld.step()[0])
         self.gld.clear_messages()
         self.now = time
+
+    def _check_unchanged(self, load: str, kva: complex) -> None:
+        powers = self.loads[load]
+        for demand in self.demands[load]:
+            given = 1000 * kva / len(powers) if demand in powers else 0
+            if abs(_number(self._get(load, demand)) - given) > 1e-3:
+                raise RuntimeError(
+                    f"the model itself sets the power of '{load}', where a home is. "
+                    "Remove its schedule or player, or give the home another load."
+                )
 
     def _transformer(self, name: str) -> Transformer:
         configuration = self._get(name, "configuration")

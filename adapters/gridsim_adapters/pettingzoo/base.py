@@ -1,0 +1,138 @@
+"""What the environments share: PettingZoo's dictionaries around arrays, one row an agent."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from pettingzoo import ParallelEnv
+from pettingzoo.utils.wrappers import BaseParallelWrapper
+
+import gridsim
+from gridsim.compiled import Floats
+from gridsim.errors import InputError, RunError, suggest
+from gridsim.scenario.base import Method, Scenario
+
+Rows = NDArray[np.float32]
+ByAgent = dict[str, Any]
+
+
+def with_one_method(scenario: Scenario | str | Path, kind: str, method: Method) -> Any:
+    """The scenario with this method alone, labelled by its type. It only lends its physics."""
+    if not isinstance(scenario, Scenario):
+        scenario = gridsim.load(scenario)
+    if scenario.kind != kind:
+        raise InputError(scenario.fault("kind", f"this environment needs a {kind} scenario."))
+    return scenario.model_copy(update={"methods": {method.type: method}})
+
+
+class GridEnv(ParallelEnv[str, Rows, Any], ABC):
+    """Every agent acts in every step, and all end together."""
+
+    features: ClassVar[tuple[str, ...]]  # the entries of an observation
+    ends_in_a_final_state: ClassVar[bool]  # or else its data just runs out
+    render_mode = None
+
+    def __init__(
+        self, names: Sequence[str], objectives: Sequence[str], actions: Sequence[spaces.Space[Any]]
+    ) -> None:
+        self.possible_agents = list(names)
+        self.agents: list[str] = []
+        self.objectives = tuple(objectives)
+        self.action_spaces = dict(zip(names, actions, strict=True))
+        self.observation_spaces = {name: _unbounded(len(self.features)) for name in names}
+        self.reward_spaces = {name: _unbounded(len(objectives)) for name in names}
+        self.state_space = _unbounded(len(names) * len(self.features))
+        self._observations: Rows = np.zeros((len(names), len(self.features)), np.float32)
+        self._rewards: Rows = np.zeros((len(names), len(objectives)), np.float32)
+        self._run = -1
+
+    @abstractmethod
+    def _begin(self, run: int) -> None:
+        """Start an episode, and fill in `_observations`."""
+
+    @abstractmethod
+    def _advance(self, actions: Floats) -> bool:
+        """Play a step, and fill in `_rewards` and `_observations`. True if it was the last."""
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reward_space(self, agent: str) -> spaces.Space[Any]:
+        return self.reward_spaces[agent]
+
+    def state(self) -> Rows:
+        """Every agent's observation in turn, for a centralised critic."""
+        return self._observations.flatten()
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
+        """Play the scenario's run number `seed`, or else the one after the last."""
+        self._run = self._run + 1 if seed is None else seed
+        self._begin(self._run)
+        self.agents = self.possible_agents.copy()
+        return self._by_agent(self._observations), {name: {} for name in self.agents}
+
+    def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        names = self.possible_agents
+        if not self.agents:
+            raise RunError("No episode is under way. Call reset() first.")
+        try:
+            chosen = np.array([actions[name] for name in names], float).reshape(len(names))
+        except KeyError as error:
+            raise InputError(f"{error} has no action. Every agent acts in every step.") from None
+        except (TypeError, ValueError):
+            raise InputError("Give each agent one number as its action.") from None
+        try:
+            ended = self._advance(chosen)
+        except RunError:
+            self.agents = []
+            raise
+        if ended:
+            self.agents = []
+        return (
+            self._by_agent(self._observations),
+            self._by_agent(self._rewards),
+            dict.fromkeys(names, ended and self.ends_in_a_final_state),
+            dict.fromkeys(names, ended and not self.ends_in_a_final_state),
+            {name: {} for name in names},
+        )
+
+    def _by_agent(self, rows: Rows) -> ByAgent:
+        """Rows of a copy, since learners keep them."""
+        return dict(zip(self.possible_agents, rows.copy(), strict=False))
+
+    def _bad_action(self, actions: Floats, index: int) -> InputError:
+        name = self.possible_agents[index]
+        return InputError(
+            f"{name}'s action {actions[index]:g} is not in {self.action_space(name)}."
+        )
+
+
+class ScalarReward(BaseParallelWrapper[str, Rows, Any]):
+    """Pays the weighted sum of the objectives, for learners that take one reward.
+
+    An objective that `weights` leaves out counts for nothing.
+    """
+
+    def __init__(self, env: Any, weights: Mapping[str, float]) -> None:
+        super().__init__(env)
+        for name in weights:
+            if name not in env.objectives:
+                raise InputError(f"Unknown objective '{name}'. {suggest(name, env.objectives)}")
+        self.metadata = env.metadata
+        self.weights = np.array([weights.get(name, 0.0) for name in env.objectives], float)
+
+    def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        observations, vectors, *rest = self.env.step(actions)
+        sums = np.array(list(vectors.values())) @ self.weights
+        return observations, dict(zip(vectors, sums.tolist(), strict=True)), *rest  # type: ignore[return-value]
+
+
+def _unbounded(size: int) -> spaces.Box:
+    return spaces.Box(-np.inf, np.inf, (size,), np.float32)

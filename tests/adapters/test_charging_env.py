@@ -1,0 +1,113 @@
+import numpy as np
+import pandas as pd
+import pytest
+from gridsim_adapters.pettingzoo import ChargingEnv, ScalarReward
+from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
+from pettingzoo.utils import parallel_to_aec
+from support import basu10, ev9, model_of
+
+from gridsim.errors import InputError, RunError
+
+SPREAD = {"fleet.trip_kwh": {"mean": 10, "sd": 3}}
+
+
+def play(env, policy, seed=0):
+    """Each step's observations and rewards, as frames by agent."""
+    observations, _ = env.reset(seed)
+    steps = []
+    while env.agents:
+        seen = {a: dict(zip(env.features, row, strict=True)) for a, row in observations.items()}
+        observations, rewards, _, truncated, _ = env.step({a: policy(seen[a]) for a in seen})
+        steps.append((seen, rewards))
+    assert all(truncated.values())
+    return steps
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo.test.api_test")
+def test_pettingzoos_own_checks():
+    scenario = ev9(SPREAD, training_days=1)
+    parallel_api_test(ChargingEnv(scenario), num_cycles=200)
+    parallel_seed_test(lambda: ChargingEnv(scenario))
+    api_test(parallel_to_aec(ScalarReward(ChargingEnv(scenario), {"user": 1})), num_cycles=100)
+
+
+def test_always_charging_is_the_uncontrolled_method_in_the_same_run():
+    scenario = ev9(SPREAD, methods={"uncontrolled": {"type": "uncontrolled"}})
+    env = ChargingEnv(scenario, evaluation=True)
+    pars = []
+    for run in (0, 3):
+        play(env, lambda seen: 1, seed=run)
+        metrics, tables = env.measure()
+        expected = model_of(scenario, run=run).evaluate()
+        pd.testing.assert_frame_equal(tables["grid"], expected.tables["grid"], check_exact=True)
+        pars.append(metrics["par"])
+    assert pars[0] != pars[1]
+
+
+def test_the_observation_is_enough_to_fill_the_valley():
+    def fill(seen):
+        load_kw = seen["base_load_kw"] + seen["queued_kw"] + seen["charger_kw"] / 2
+        return load_kw <= seen["fill_level_kw"]
+
+    scenario = ev9(methods={"valley": {"type": "valley_filling"}})
+    env = ChargingEnv(scenario, evaluation=True)
+    play(env, fill)
+    metrics, _ = env.measure()
+    assert metrics["unserved_kwh"] == 0
+    assert metrics["par"] == pytest.approx(model_of(scenario).evaluate().metrics["par"], rel=0.05)
+
+
+def test_an_arrival_is_observed_and_refusing_to_charge_is_paid_for():
+    env = ChargingEnv(ev9(evaluation_days=1), evaluation=True, guard=False)
+    steps = play(env, lambda seen: 0)
+    (away, unpaid), (arrived, paid) = ([part["charger_4"] for part in steps[s]] for s in (23, 24))
+    assert (away["wants_energy"], unpaid.tolist()) == (0, [0, 0, 0])
+    expected = {"wants_energy": 1, "soc": 2 / 3, "need_kwh": 10, "hours_left": 14}
+    expected |= {"spare_hours": 7, "hours_since_noon": 6, "rating_kva": 16, "queued_kw": 4 * 1.43}
+    assert {name: arrived[name] for name in expected} == pytest.approx(expected)
+    assert env.objectives == ("user", "transformer", "predicted_load")
+    assert paid[0] < 0 and not paid[1:].any()
+    assert env.measure()[0]["unserved_kwh"] == pytest.approx(90)
+    env.guard = True
+    play(env, lambda seen: 0)
+    assert env.measure()[0]["unserved_kwh"] == 0
+
+
+def test_training_ends_where_evaluation_begins():
+    scenario = ev9(training_days=2)
+    training = play(ChargingEnv(scenario), lambda seen: 1)
+    before = ev9(evaluation_days=4, training_days=0)
+    evaluated = play(ChargingEnv(before, evaluation=True), lambda seen: 1)
+    loads = [[seen["charger_0"]["base_load_kw"] for seen, _ in s] for s in (training, evaluated)]
+    assert loads[0] == loads[1][: 2 * 96]
+
+
+def test_the_scalar_reward_is_the_weighted_sum():
+    scenario = ev9(training_days=1)
+    vectors = play(ChargingEnv(scenario), lambda seen: 1)
+    weights = {"predicted_load": 2, "transformer": 0.5}
+    scalars = play(ScalarReward(ChargingEnv(scenario), weights), lambda seen: 1)
+    expected = np.array([list(rewards.values()) for _, rewards in vectors]) @ [0, 0.5, 2]
+    assert expected.any()
+    np.testing.assert_allclose([list(rewards.values()) for _, rewards in scalars], expected)
+
+
+def test_misuse_is_explained():
+    with pytest.raises(InputError, match="needs a charging scenario"):
+        ChargingEnv(basu10())
+    with pytest.raises(InputError, match="Did you mean 'user'"):
+        ChargingEnv(ev9(), objectives=["users"])
+    env = ChargingEnv(ev9())
+    with pytest.raises(InputError, match="Did you mean 'transformer'"):
+        ScalarReward(env, {"transformers": 1})
+    with pytest.raises(RunError, match="Call reset"):
+        env.step({})
+    env.reset()
+    off = dict.fromkeys(env.agents, 0)
+    with pytest.raises(InputError, match="'charger_0' has no action"):
+        env.step({})
+    for action in (0.5, 2, float("nan")):
+        with pytest.raises(InputError, match=r"charger_3's action .* is not in Discrete\(2\)"):
+            env.step(off | {"charger_3": action})
+    with pytest.raises(RunError, match="finished episode"):
+        env.measure()

@@ -2,11 +2,15 @@
 
 import os
 import platform
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
+from unittest.mock import patch
 
+import numpy as np
+import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -44,3 +48,27 @@ def _text(cell: object) -> str:
     if isinstance(cell, float):
         return f"{float(f'{cell:.3g}'):,.10g}"
     return f"{cell:,}" if isinstance(cell, int) else str(cell)
+
+
+def repeated_households(folder: Path, days: int) -> Path:
+    """A trace of at least this many whole days, made by repeating the shipped one."""
+    trace = pd.read_csv(ROOT / "data/households/households9.csv", index_col=0)
+    times = pd.date_range(trace.index[0], periods=96 * (days + 1), freq="15min", name="timestamp")
+    values = np.resize(trace.to_numpy(), (len(times), trace.shape[1]))
+    pd.DataFrame(values, times, trace.columns).to_csv(path := folder / f"homes{days}.csv")
+    return path
+
+
+@contextmanager
+def time_in(owner: object, name: str) -> Iterator[list[float]]:
+    """Collects the seconds that each call of `owner.name` takes."""
+    original, times_s = getattr(owner, name), []
+
+    def timed(*arguments: object) -> object:
+        started = perf_counter()
+        result = original(*arguments)
+        times_s.append(perf_counter() - started)
+        return result
+
+    with patch.object(owner, name, timed):
+        yield times_s

@@ -93,7 +93,7 @@ def _step(problem: Problem, power_mw: Floats, prices: Prices | None) -> tuple[Fl
     (hours, units), size = power_mw.shape, power_mw.size
     slopes, emitting = _slopes(problem, power_mw), problem.weighing(0, 1)
     scale = abs(slopes).max() or 1.0
-    curvature = np.ones(power_mw.shape)
+    curvature = np.full(power_mw.shape, 1 / problem.units["p_max_mw"].sum())
     if prices is not None:
         coupling = 2 * abs(problem.system.b_matrix).sum(axis=1)
         curvature = problem.curvature(power_mw) + np.outer(abs(prices.balance), coupling)

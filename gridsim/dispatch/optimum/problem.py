@@ -56,6 +56,11 @@ class Problem:
         """The problem whose `values` are those of one unit."""
         return replace(self, system=self.system._replace(units=self.units[[index]]))
 
+    def without_ramps(self) -> Self:
+        units = self.units.copy()
+        units["ramp_up_mw"] = units["ramp_down_mw"] = np.inf
+        return replace(self, system=self.system._replace(units=units))
+
     def emissions(self, power_mw: Floats) -> float:
         return float(self.weighing(0, 1).values(power_mw).sum())
 

@@ -14,6 +14,7 @@ from gridsim.dispatch.optimum.problem import Problem
 from gridsim.dispatch.physics import System
 from gridsim.errors import InputError
 
+LOOSE_GAP = 0.02
 MOVES_PER_UNIT = 600
 RESTART_UNITS = 20  # a smaller system is annealed again, to about this many units' worth of moves
 
@@ -58,6 +59,10 @@ def optimise(
     power_mw = settle_on_valves(problem, smooth_mw, prices, effort)
     relaxation = relax(problem, smooth_mw, prices)
     bound, value = least_sum(*relaxation), problem.values(power_mw).sum()
+    if value - bound > LOOSE_GAP * abs(value):
+        # Demand at the very edge of the ramps has unbounded prices, which prove little.
+        loose = problem.without_ramps()
+        bound = max(bound, least_sum(*relax(loose, *descend(loose.smooth, smooth_mw))))
     if len(demand_mw) == 1 and emission_cap is None and value - bound > PRECISION * abs(value):
         branched_mw, branched_bound = branch_and_bound(problem, power_mw, *relaxation)
         power_mw = _best(problem, [power_mw, descend(problem, branched_mw)[0]])

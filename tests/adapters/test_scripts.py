@@ -79,7 +79,7 @@ def test_a_learner_and_a_baseline_run_on_a_script(file):
     results = gridsim.run(village(file))
     assert results.runs.unserved_kwh.tolist() == [0, 0]
     grid = results.grid[results.grid.method == "uncontrolled"].set_index("step")
-    shop_kw = grid.transformer_kw - grid.base_load_kw
+    shop_kw = grid.transformer_kw - grid.base_load_kw - grid.charging_kw
     assert shop_kw[[8, 40, 88]].tolist() == pytest.approx([30, 0, 0], abs=0.1)
 
 

@@ -146,6 +146,12 @@ def floor_at_zero(axis: Any, values: Any) -> None:
         axis.axes.set(**{f"{axis.axis_name}lim": (-0.04 * high, high)})
 
 
+def log_scale(axes: Axes, low: float, high: float) -> None:
+    axes.set(yscale="log", ylim=(low / 1.3, high * 1.3))
+    axes.yaxis.set_major_formatter(_Thousands(useOffset=False))
+    axes.minorticks_off()
+
+
 def step_edges(starts: Any) -> np.ndarray:
     """Where equal steps of time begin and end, as matplotlib's dates."""
     days = date2num(starts)

@@ -3,17 +3,23 @@
 from collections.abc import Iterable
 
 from gridsim.registry import case_class
+from gridsim.scenario.base import Scenario
 
 # The objectives whose learning curves are drawn. Other kinds show their first few.
 _OBJECTIVES = {
     "charging": ("par", "peak_kw", "unserved_kwh"),
     "dispatch": ("cost", "emissions", "violation_mw"),
 }
-_EPISODES = {"charging": "day", "bar": "week"}
+_EPISODES = {"charging": "day", "bar": "week", "deep_sea_treasure": "dive"}
 
 
 def episode_name(kind: str) -> str:
     return _EPISODES.get(kind, "episode")
+
+
+def disturbed_at(scenario: Scenario) -> list[int]:
+    """The episodes to mark on a learning curve."""
+    return [change.episode for change in getattr(scenario, "disturbances", ())]
 
 
 def column_titles(kind: str) -> dict[str, str]:

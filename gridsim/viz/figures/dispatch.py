@@ -25,7 +25,6 @@ from gridsim.viz.style import (
 )
 
 MOST_NAMED_UNITS = 13
-VIOLATION_MW = 1e-6  # less is rounding error
 
 
 class Schedule(NamedTuple):
@@ -77,7 +76,7 @@ def _stack(axes: Axes, schedule: Schedule, top_mw: float) -> dict[str, Artist]:
     if (hours.loss_mw > 0).any():
         needed_mw = hours.demand_mw + hours.loss_mw
         key["with losses"] = axes.stairs(needed_mw, edges, baseline=None, color=INK, lw=1, ls=":")
-    if len(broken := np.flatnonzero(hours.violation_mw > VIOLATION_MW)):
+    if len(broken := np.flatnonzero(hours.violation_mw > 0)):
         axes.plot(broken + 1, np.full(len(broken), 0.96 * top_mw), "x", color=ALARM, mew=1.6)
         key["violation"] = infeasible_mark()
     axes.set(xlim=(edges[0], edges[-1]), ylim=(min(0, power_mw.min(axis=None)), top_mw))

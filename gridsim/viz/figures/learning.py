@@ -8,8 +8,9 @@ from matplotlib.artist import Artist
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gridsim.viz.figures.comparison import half_interval
-from gridsim.viz.style import WIDE, Chart, Look, Size, floor_at_zero, whole_ticks
+from gridsim.viz.style import MUTED, WIDE, Chart, Look, Size, floor_at_zero, log_scale, whole_ticks
 
+LOG_BEYOND = 200  # curves that span more than this factor get a logarithmic axis
 POINTS = 250  # on each curve: more would only make the file larger
 
 
@@ -24,6 +25,7 @@ def learning_curves(
     looks: Mapping[str, Look],
     episode: str = "episode",
     size: Size = WIDE,
+    disturbances: Sequence[int] = (),
 ) -> Chart:
     """A panel for each objective (column: title), with each method's moving average and its band.
 
@@ -46,7 +48,13 @@ def learning_curves(
                 floor = 0 if curves.min(axis=None) >= 0 else None
                 low, high = (mean - spread).clip(lower=floor), mean + spread
                 axes.fill_between(mean.index, low, high, color=look.colour, alpha=0.18, lw=0)
-        floor_at_zero(axes.yaxis, pd.concat(drawn))
+        for at in disturbances:
+            key["disturbance"] = axes.axvline(at, color=MUTED, ls=":", lw=1.2)
+        means = pd.concat(drawn)
+        if means.min() > 0 and means.max() > LOG_BEYOND * means.min():
+            log_scale(axes, means.min(), means.max())
+        else:
+            floor_at_zero(axes.yaxis, means)
         whole_ticks(axes.xaxis)
         axes.locator_params(axis="x", nbins=4 if size[0] / len(objectives) < 5 else 8)
     chart.key(key)

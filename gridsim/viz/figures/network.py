@@ -70,7 +70,7 @@ def network_state(
 ) -> Chart:
     """A solved network: buses by voltage, lines and transformers by loading.
 
-    `ringed` gives some buses to mark, and what the mark means.
+    `ringed` gives some buses to mark, and what the mark means. A crowded map omits it.
     """
     voltage_pu = net.res_bus.vm_pu
     line_percent = net.res_line.loading_percent.to_numpy()
@@ -79,7 +79,7 @@ def network_state(
     axes = chart.add_subplot()
     axes.set_axis_off()
     crowded = len(voltage_pu) > 150
-    area = float(np.clip(4000 / len(voltage_pu), 5, 90))
+    area = float(np.clip(400 * size[0] / len(voltage_pu), 11, 90))
     loading: dict[str, Any] = {"cmap": LOADING, "norm": Normalize(0, FULL_SCALE_PERCENT)}
     branches = LineCollection(
         [*layout.lines, *layout.transformers],
@@ -107,12 +107,12 @@ def network_state(
         "bus": Line2D([], [], marker="o", ls="", mfc="white", mec=MUTED),
         "transformer": Line2D([], [], marker="s", ls="", color=MUTED),
     }
-    if ringed:
+    if ringed and not crowded:
         rings = layout.buses.reindex(ringed[1])
-        style: dict[str, Any] = {"ms": 1.7 * area**0.5, "mew": 0.5 if crowded else 1.4}
-        axes.plot(rings.x, rings.y, "o", mfc="none", mec=INK, rasterized=crowded, **style)
+        style: dict[str, Any] = {"ms": 1.7 * area**0.5, "mew": 1.4}
+        axes.plot(rings.x, rings.y, "o", mfc="none", mec=INK, **style)
         key[ringed[0]] = Line2D([], [], marker="o", ls="", mfc="none", mec=INK, ms=9, mew=1.4)
-    middles = layout.transformers.mean(axis=1)
+    middles = np.average(layout.transformers, axis=1, weights=(1, 2))
     side = 170 if len(middles) <= MOST_LABELLED_TRANSFORMERS else 50
     axes.scatter(*middles.T, side, transformer_percent, marker="s", zorder=4, **loading)
     if len(middles) <= MOST_LABELLED_TRANSFORMERS:

@@ -1,19 +1,24 @@
 """Which figures a set of results has, in the report's order."""
 
+from pkgutil import resolve_name
+
 from gridsim.errors import InputError, suggest
 from gridsim.experiments.results import Results
-from gridsim.viz.gallery.charging import ChargingGallery
 from gridsim.viz.gallery.common import Exhibit, Gallery
-from gridsim.viz.gallery.dispatch import DispatchGallery
 from gridsim.viz.style import Chart
 
-GALLERIES = {"charging": ChargingGallery, "dispatch": DispatchGallery}
+GALLERIES = {
+    "charging": "gridsim.viz.gallery.charging:ChargingGallery",
+    "dispatch": "gridsim.viz.gallery.dispatch:DispatchGallery",
+    "bar": "gridsim.viz.gallery.games:BarGallery",
+    "deep_sea_treasure": "gridsim.viz.gallery.games:DeepSeaGallery",
+}
 
 
 def exhibits(results: Results) -> list[Exhibit]:
-    if results.runs.empty:
-        return []
-    return list(GALLERIES.get(results.scenario.kind, Gallery)(results).exhibits())
+    kind = results.scenario.kind
+    gallery = resolve_name(GALLERIES[kind]) if kind in GALLERIES else Gallery
+    return list(gallery(results).exhibits()) if len(results.runs) else []
 
 
 def figure_names(results: Results) -> list[str]:

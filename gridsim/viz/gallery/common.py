@@ -12,7 +12,7 @@ from gridsim.experiments.statistics import within_limits
 from gridsim.viz.figures.comparison import method_metrics, sweep_curves
 from gridsim.viz.figures.learning import averaging_window, learning_curves, moving_average
 from gridsim.viz.style import Chart, method_looks
-from gridsim.viz.wording import column_titles, episode_name, objective_titles
+from gridsim.viz.wording import column_titles, disturbed_at, episode_name, objective_titles
 
 MOST_SWEEP_FIGURES = 4
 MOST_PANELS = 4
@@ -112,7 +112,8 @@ class Gallery:
                 label: list(self._smoothed(label, list(objectives), len(first)))
                 for label, first in learners.items()
             }
-            return learning_curves(runs, objectives, self.looks, episode)
+            marks = disturbed_at(self.results.scenario)
+            return learning_curves(runs, objectives, self.looks, episode, disturbances=marks)
 
         yield Exhibit("learning", f"Learning curves{self.at_setting}", f"{caption}.", draw)
 

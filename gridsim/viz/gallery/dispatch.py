@@ -22,9 +22,7 @@ class DispatchGallery(Gallery):
     sweep_metrics = ("cost", "emissions", "violation_mw")
 
     def details(self) -> Iterator[Exhibit]:
-        if "feasible" not in self.runs:
-            return
-        if "emissions" in self.runs and self.runs.emissions.any():
+        if self.runs.emissions.any():
             yield self._front()
         hours = self.first_runs("grid", HOURLY)
         agents = self.first_runs("agents", ["step", "agent", "power_mw"])

@@ -19,6 +19,7 @@ SETTINGS = {
     "weights.cost": "Weight of cost",
     "weights.emissions": "Weight of emissions",
     "threshold": "Threshold",
+    "step_cost": "Treasure that a step is worth",
     "episodes": "Training episodes",
     "alpha": "Learning rate",
     "gamma": "Discount factor",
@@ -26,7 +27,7 @@ SETTINGS = {
 }
 
 
-def first_method(scenario: Scenario) -> str:
+def _first_method(scenario: Scenario) -> str:
     """The page opens on the first method that learns, if there is one."""
     classes = agent_classes(scenario.kind)
     learners = (
@@ -39,7 +40,7 @@ def first_method(scenario: Scenario) -> str:
 
 def offered(scenario: Scenario, answers: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """SolaraViz's `model_params`, holding the answers given so far."""
-    label = answers.get("method", first_method(scenario))
+    label = answers.get("method", _first_method(scenario))
     methods = {"type": "Select", "label": "Method", "values": list(scenario.methods)}
     inputs = {"method": methods | {"value": label}}
     for name, title, section, key in _keys(scenario, label):
@@ -51,7 +52,7 @@ def offered(scenario: Scenario, answers: Mapping[str, Any]) -> dict[str, dict[st
 
 def configure(scenario: Scenario, answers: Mapping[str, Any]) -> tuple[Scenario, str]:
     """The scenario as the answers revise it, and the chosen method's label."""
-    label = answers.get("method", first_method(scenario))
+    label = answers.get("method", _first_method(scenario))
     alias, overrides = label.replace(".", "_"), dict[str, Any]()  # a dot would split a dotted key
     alone = {
         "methods": {alias: scenario.methods[label]},

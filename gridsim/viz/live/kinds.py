@@ -7,6 +7,8 @@ from gridsim.viz.live.view import View
 VIEWS = {
     "charging": "gridsim.viz.live.charging:ChargingView",
     "dispatch": "gridsim.viz.live.dispatch:DispatchView",
+    "bar": "gridsim.viz.live.games:BarView",
+    "deep_sea_treasure": "gridsim.viz.live.games:DeepSeaView",
 }
 
 

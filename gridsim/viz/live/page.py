@@ -22,7 +22,7 @@ class Frame(NamedTuple):
     snapshot: Snapshot | None = None
     images: dict[str, tuple[Panel, str]] = {}  # by title, each with its data URL
     progress: float | None = None
-    error: str | None = None
+    error: Exception | None = None
     step: int = -1
 
 
@@ -129,7 +129,7 @@ def Figures(session: Session, frame: Frame, tab: Any, agent: Any) -> None:
                 solara.InputInt(f"Agent, 0 to {last}", agent)
     with _element("div", "gridsim-figures"):
         for title, (panel, image) in frame.images.items():
-            with _element("figure", "wide" if panel.wide else ""):
+            with _element("figure", "wide" if panel.wide else "").key(title.partition(":")[0]):
                 _text("figcaption", "", title)
                 _element("img", "", src=image, alt=title)
 

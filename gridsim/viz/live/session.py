@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from gridsim.errors import GridsimError
 from gridsim.registry import case_class
 from gridsim.scenario.base import Scenario
 from gridsim.simulation import Simulation
-from gridsim.viz.live.inputs import configure, first_method
+from gridsim.viz.live.inputs import configure
 from gridsim.viz.live.kinds import view_class
 from gridsim.viz.live.view import Panel
 from gridsim.viz.wording import episode_name
@@ -39,7 +39,7 @@ class Session(mesa.Model):
         super().__init__(rng=0)
         self.source, self.inputs = source, kwargs
         self.changed = threading.Event()
-        self.error: str | None = None
+        self.error: GridsimError | None = None
         self.simulation: Simulation | None = None
         self.progress: float | None = None  # of a long task, from 0 to 1
         self.revivals = 0  # how often training has followed a finished evaluation
@@ -147,7 +147,7 @@ class Session(mesa.Model):
             try:
                 yield
             except GridsimError as error:
-                self.error = str(error)
+                self.error = error
             self.running = self.running and not self.error
         self.changed.set()
 
@@ -174,7 +174,10 @@ def _headline(model: Simulation) -> dict[str, str]:
 
 
 def warm_up(scenario: Scenario) -> None:
-    """Read the data and compile the rules, so that faults show in the terminal."""
-    label = first_method(scenario)
-    with case_class(scenario.kind)(scenario).model(label) as model:
-        model.step()
+    """Read the data, compile the rules and draw once, so that faults show in the terminal."""
+    with closing(Session(scenario)) as session:
+        session.step()
+        if session.error:
+            raise session.error
+        for panel in session.view.panels(session.view.tabs[0], 0):
+            panel.draw()

@@ -8,7 +8,7 @@ from gridsim.scenario.base import Scenario
 from gridsim.simulation import Simulation
 from gridsim.viz.figures.learning import learning_curves, moving_average
 from gridsim.viz.style import HALF, Chart, message, method_looks
-from gridsim.viz.wording import column_titles, episode_name, objective_titles
+from gridsim.viz.wording import column_titles, disturbed_at, episode_name, objective_titles
 
 FULL = (2 * HALF[0], 0.85 * HALF[1])
 PRESS = "Press Step or ▶ to begin."
@@ -74,5 +74,6 @@ class View:
         curve = self.model.learning_curve()
         objectives = objective_titles(self.kind, curve.columns)
         runs = {self.label: [moving_average(curve, list(objectives))]}
-        draw = partial(learning_curves, runs, objectives, self.looks, episode, FULL)
+        marks = [at for at in disturbed_at(self.case.scenario) if at < len(curve)]
+        draw = partial(learning_curves, runs, objectives, self.looks, episode, FULL, marks)
         return Panel(title, draw, len(curve), wide=True)

@@ -93,14 +93,17 @@ class ChargingModel(Simulation):
             self.env.process(self._come_and_go(charger))
 
     def control(self) -> None:
-        step = self._day_start_step + self.step_in_episode
         for car in self.street.waiting[: self.rules[loop.open_step]()].tolist():
             self.chargers[car].step()
+        self.solve_grid(self._day_start_step + self.step_in_episode)
+        self.rules[loop.close_step]()
+
+    def solve_grid(self, step: int) -> None:
+        """Solve the power flow for the loads of this step, counted from the first noon."""
         try:
             self.solver.solve(60.0 * self.case.scenario.step_minutes * step)
         except NotConvergedError:
             raise self._diverged() from None
-        self.rules[loop.close_step]()
 
     def run_compiled(self, first_episode: int, totals: Records) -> None:
         assert isinstance(self.solver, CompiledSolver)

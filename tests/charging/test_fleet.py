@@ -1,0 +1,161 @@
+"""Fleets: their draws, their physics, and logs in their place."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from support import ev9, model_of
+
+import gridsim
+from gridsim.charging.fleet import Trips, split_trips
+from gridsim.scenario.loading import dump
+
+MIXED = {
+    "count": 9,
+    "charger_kw": {"values": [2.3, 3.7], "shares": [1, 2]},
+    "battery_kwh": [30, 60],
+    "efficiency": {"min": 0.85, "max": 0.95},
+    "trip_kwh": {"mean": 8, "sd": 3},
+    "arrive": {"mean": "18:00", "sd_minutes": 90},
+    "depart": {"earliest": "06:00", "latest": "09:00"},
+}
+LOG = """station,plug_in,plug_out,energy_kwh
+a,2016-03-18 08:00,2016-03-18 16:00,8
+b,2016-03-18 20:00,2016-03-19 06:00,45
+a,2016-03-19 09:00,2016-03-19 15:00,6
+a,2016-03-19 14:00,2016-03-19 18:00,3
+b,2016-03-20 11:00,2016-03-20 15:00,4
+"""
+
+
+def evaluate(method="uncontrolled", overrides=None, **keys):
+    model = model_of(ev9(overrides, methods={"m": {"type": method}}, engine="compiled", **keys))
+    model.train()
+    return model.evaluate()
+
+
+def logged(tmp_path, text=LOG, **keys):
+    (tmp_path / "log.csv").write_text(text)
+    return {"log": str(tmp_path / "log.csv"), **keys}
+
+
+def test_draws_follow_their_distributions():
+    scenario = ev9(fleet=MIXED | {"count": 200}, homes=200, grid={})
+    street = model_of(scenario).street
+    cars, visits = street.cars, street.visits[street.visits["depart_step"] % 96 > 0]
+    assert (cars["charger_kw"] == 3.7).mean() == approx(2 / 3, abs=0.08)
+    assert cars["battery_kwh"][:4].tolist() == [30, 60, 30, 60]
+    assert 0.85 <= cars["efficiency"].min() < 0.86 < 0.94 < cars["efficiency"].max() <= 0.95
+    assert (visits["trip_kwh"].mean(), visits["trip_kwh"].std()) == approx((8, 3), abs=0.1)
+    arrive_hours = visits["arrive_step"] % 96 / 4 + 12  # rounded up to a step
+    assert (arrive_hours.mean(), arrive_hours.std()) == approx((18.125, 1.5), abs=0.04)
+    assert set(visits["depart_step"] % 96 / 4 - 12) == set(np.arange(6, 9, 0.25))
+
+
+def test_a_seed_gives_the_same_trips_at_any_step_length_and_fleet_size():
+    fine = model_of(ev9(fleet=MIXED, step_minutes=5)).street.visits
+    coarse = model_of(ev9(fleet=MIXED | {"count": 4}, step_minutes=60)).street.visits
+    fine = fine[: len(coarse)]
+    assert fine["trip_kwh"].tolist() == coarse["trip_kwh"].tolist()
+    assert np.ceil(fine["arrive_step"] / 12).tolist() == coarse["arrive_step"].tolist()
+    assert (fine["depart_step"] // 12).tolist() == coarse["depart_step"].tolist()
+
+
+def test_methods_share_trips_and_runs_do_not():
+    case = model_of(ev9(fleet=MIXED, methods={m: {"type": m} for m in ("timer", "dwl")})).case
+    timer, dwl, again = (case.model(*m).street.visits for m in [("timer",), ("dwl",), ("dwl", 1)])
+    assert timer.tolist() == dwl.tolist() != again.tolist()
+
+
+def test_efficiency_and_target_set_the_energy_drawn():
+    metrics = evaluate(fleet={"efficiency": 0.8, "target_soc": 0.9, "count": 2}).metrics
+    assert metrics["charged_kwh"] == approx(2 * 2 * 10 / 0.8)
+    assert metrics["depart_soc_percent"] == approx(90)
+    assert metrics["arrive_soc_percent"] == approx(90 - 100 / 3)
+
+
+@pytest.mark.parametrize("method", ["uncontrolled", "dwl", "optimum"])
+def test_a_trip_that_no_charger_could_serve_is_reported(method):
+    outcome = evaluate(method, fleet={"count": 1, "charger_kw": 0.5})  # 7 of 10 kWh a night
+    assert outcome.tables["visits"].unservable_kwh.tolist() == approx([3, 6])
+    assert outcome.metrics["unserved_kwh"] == outcome.metrics["worst_driver_unserved_kwh"] == 9
+    assert "no method could serve" in outcome.notices[0]
+
+
+def test_a_split_visit_shares_its_energy_by_time():
+    trips = Trips(*map(np.array, ([0, 0, 1], [0.0, 50, 55], [9.0, 90, 65], [1.0, 8, 2])))
+    assert np.array(split_trips(trips, 60)).T.tolist() == [
+        [0, 0, 9, 1],
+        [0, 50, 60, 2],
+        [0, 60, 90, 6],
+        [1, 55, 60, 1],
+        [1, 60, 65, 1],
+    ]
+
+
+@pytest.mark.parametrize("method", ["uncontrolled", "timer", "valley_filling", "dwl", "optimum"])
+def test_no_method_moves_energy_across_the_edges_of_the_evaluation(method):
+    metrics = evaluate(method, fleet={"arrive": "08:00", "depart": "18:00"}).metrics
+    assert (metrics["charged_kwh"], metrics["unserved_kwh"]) == approx((9 * 2 * 10, 0))
+
+
+@pytest.mark.parametrize("method", ["uncontrolled", "dwl", "optimum"])
+def test_a_log_is_the_fleet(tmp_path, method):
+    outcome = evaluate(method, fleet=logged(tmp_path, efficiency=0.9))
+    assert outcome.metrics["charged_kwh"] == approx(8 / 2 + 45 + 6 + 3 + 4 / 4)
+    assert outcome.metrics["unserved_kwh"] == 0
+    cars = outcome.tables["cars"][["station", "charger_kw", "battery_kwh"]]
+    assert cars.to_numpy().tolist() == [["a", 4.5, 30], ["b", 4.5, 40.5]]
+    assert any("1 charges overlap" in notice for notice in outcome.notices)
+
+
+def test_a_log_of_other_dates_moves_by_whole_weeks(tmp_path):
+    outcome = evaluate(fleet=logged(tmp_path, LOG.replace("2016", "2022")))  # the same weekdays
+    assert outcome.tables["visits"].arrive.max() == pd.Timestamp("2016-03-20 11:00")
+    assert "313 weeks earlier" in outcome.notices[0]
+
+
+def test_a_logged_shortfall_does_not_pass_to_the_next_car(tmp_path):
+    visits = evaluate(fleet=logged(tmp_path, charger_kw=2)).tables["visits"]
+    assert visits[visits.agent == 1].unserved_kwh.tolist() == approx([25, 0])
+
+
+@pytest.mark.parametrize(
+    ("fleet", "message"),
+    [
+        ({"trip_kwh": {"mean": 5}}, "give mean and sd"),
+        ({"trip_kwh": {"min": 5, "max": 2}}, "in that order"),
+        ({"charger_kw": {"values": [1, 2], "shares": [1]}}, "one share for each"),
+        ({"arrive": {"mean": "18:00"}}, "sd_minutes"),
+        ({"efficiency": 90}, "fleet.efficiency"),
+        ({"battery_kwh": [30, 8]}, "more than the battery"),
+        ({"count": 10}, "only 9 homes"),
+    ],
+)
+def test_a_wrong_fleet_is_refused(fleet, message):
+    with pytest.raises(gridsim.InputError, match=message):
+        model_of(ev9(fleet=fleet))
+
+
+def test_a_log_refuses_keys_that_it_would_ignore(tmp_path):
+    with pytest.raises(gridsim.InputError, match="the log gives the trips"):
+        model_of(ev9(fleet=logged(tmp_path, trip_kwh=4)))
+
+
+def test_a_fleet_too_large_for_memory_is_refused_at_once():
+    with pytest.raises(gridsim.InputError, match="of memory"):
+        model_of(ev9(fleet={"count": 10**9}, homes=10**9))
+
+
+def test_a_saved_scenario_has_the_same_fleet_and_tariff(tmp_path):
+    scenario = ev9(fleet=MIXED, tariff=[{"start": "23:00", "price": 0.1}])
+    (tmp_path / "saved.yaml").write_text(dump(scenario))
+    assert gridsim.load(tmp_path / "saved.yaml").model_dump() == scenario.model_dump()
+
+
+def test_a_sweep_over_the_fleet_keeps_the_homes_and_the_feeder():
+    keys = {"homes": None, "grid": {}, "sweep": {"fleet.count": [3, 20]}, "engine": "compiled"}
+    results = gridsim.run(ev9(methods={"u": {"type": "uncontrolled"}}, **keys), jobs=1)
+    few, many = (rows.base_load_kw.tolist() for _, rows in results.grid.groupby("fleet.count"))
+    assert few == many
+    assert results.runs.rating_kva.nunique() == 1

@@ -1,0 +1,117 @@
+"""Arbitration, W-learning and transfer on tiny tables, against values worked out on paper."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from gridsim.learning import dwl, transfer
+
+W = 2  # the column after the two actions
+NONE = dwl.NONE
+
+
+def create(neighbours=((1,), (0,)), cooperation=0.5, gamma=0.5):
+    settings = np.array([(0.1, gamma, 0.0, cooperation, 2)], dwl.SETTINGS)
+    return dwl.create_learners(settings, np.array(neighbours), 4, 2, np.random.SeedSequence(0))
+
+
+def senders(learners, q_states=1, w_every=0, scales=1.0):
+    agents = len(learners.agents)
+    return transfer.Transfers(
+        np.array(
+            [(q_states, w_every, transfer.GREATEST_CHANGE, transfer.BLEND, 5)], transfer.SETTINGS
+        ),
+        np.ones((agents, 2)) * scales,
+        np.array([4, 4]),
+        np.zeros(agents, np.int64),
+        np.zeros((*learners.neighbours.shape, 2), np.int64),
+    )
+
+
+def teach(learners, agent, state, column, value, visits=1):
+    dwl.store(learners, agent, 0, state, column, value)
+    learners.visits[agent, 0, state, column] += visits
+
+
+@pytest.mark.parametrize(("cooperation", "action", "winner"), [(0.5, 1, 1), (0.7, 0, 2)])
+def test_the_highest_w_wins_with_remote_w_scaled(cooperation, action, winner):
+    learners = create(cooperation=cooperation)
+    learners.policies["state"] = 0
+    learners.values[0, :, 0] = [[1, 0, 2], [0, 1, 3], [1, 0, 5], [1, 1, 99]]  # the last abstains
+    assert dwl.arbitrate(learners, 0, False) == action
+    assert learners.agents["winner"][0] == winner
+
+
+def test_all_policies_learn_q_and_only_the_disobeyed_learn_w():
+    learners = create(cooperation=0)
+    learners.visits[:] = 100
+    learners.values[0, :, 0], learners.values[0, :, 1] = [[5, 0, 1], [0, 1, 3]], [2, 0, 0]
+    learners.policies["state"], learners.policies["reward"] = 0, 1.0
+    dwl.remember(learners, 0, dwl.arbitrate(learners, 0, False))
+    learners.policies["state"] = 1
+    dwl.learn(learners, 0, False)  # each policy's return is 1 + 0.5 * 2
+    assert learners.values[0, :, 0] == approx(np.array([[5, 0.2, 0.9 + 0.3], [0, 1.1, 3]]))
+
+
+def test_a_remote_policy_pairs_the_neighbours_state_and_reward_with_our_action():
+    learners = create(gamma=0.0)
+    learners.policies["state"][:, :2] = [[0, 0], [3, 2]]
+    dwl.remember(learners, 1, 0)
+    dwl.hear_neighbours(learners, 0)
+    dwl.arbitrate(learners, 0, False)
+    dwl.remember(learners, 0, 1)
+    learners.policies["reward"][1, :2] = [-4.0, 7.0]
+    dwl.hear_neighbours(learners, 0)
+    dwl.learn(learners, 0, False)
+    assert (learners.values[0, 2, 3, 1], learners.values[0, 3, 2, 1]) == (-4, 7)
+    assert np.count_nonzero(learners.values) == 2
+
+
+def test_each_selection_rule_picks_its_state():
+    learners = create()
+    for state, (value, visits) in enumerate([(0.1, 1), (9.0, 2), (3.0, 20), (1.0, 4)]):
+        teach(learners, 0, state, 0, value, visits)
+    picks = {
+        n: transfer.select(learners, 0, 0, transfer.Q, r) for n, r in transfer.SELECTIONS.items()
+    }
+    assert picks == {"greatest_change": 1, "most_visited": 2, "converged": 3}
+    assert transfer.select(learners, 0, 0, transfer.W, transfer.MOST_VISITED) == NONE
+
+
+def test_each_merge_rule():
+    def merged(received):
+        return [transfer.merged(10.0, received, 1, rule, 5) for rule in transfer.MERGES.values()]
+
+    assert list(transfer.MERGES) == ["if_unknown", "consistent", "blend"]
+    assert merged(15.0) == approx([10, 15, 14])
+    assert merged(-10.0) == approx([10, 10, -6])
+
+
+def test_knowledge_is_passed_on_and_then_the_line_falls_silent():
+    learners = create([[1, NONE], [0, 2], [1, NONE]])
+    transfers = senders(learners)
+    teach(learners, 0, 2, 1, 6.0)
+    for agent in (0, 1, 2) * 5:
+        transfer.transfer(learners, transfers, agent)
+    assert learners.values[:, 0, 2, 1].tolist() == [6, 6, 6]
+    assert learners.visits.sum() == 1
+    assert transfers.sent.sum() == 4
+
+
+def test_w_is_sent_only_every_few_turns():
+    learners = create()
+    transfers, heard = senders(learners, q_states=0, w_every=3), []
+    teach(learners, 0, 1, W, 6.0)
+    for _ in range(3):
+        transfer.transfer(learners, transfers, 0)
+        heard.append(learners.values[1, 0, 1, W])
+    assert heard == [0, 0, 6]
+
+
+def test_states_are_mapped_between_unlike_agents():
+    learners = create()
+    transfers = senders(learners, q_states=4, scales=np.array([[6.0], [3.0]]))
+    teach(learners, 0, 1, 0, 5.0)  # 6 to 12, whose middle is in the receiver's last state
+    teach(learners, 0, 3, 0, 8.0)  # beyond the receiver's states
+    transfer.transfer(learners, transfers, 0)
+    assert learners.values[1, 0, :, 0].tolist() == [0, 0, 0, 5]

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=schema.json
+# yaml-language-server: $schema=../schema.json
 # How many cars can this feeder host under each method? Nine homes share a 16 kVA transformer, and
 # get 3.7 kW chargers one by one. The homes and the feeder stay the same as the fleet grows.
 format: 1
@@ -7,10 +7,10 @@ seed: 1
 runs: 5
 engine: compiled
 detail: first_run
-base_load: ../data/households/households9.csv
+base_load: ../../data/households/households9.csv
 homes: 9
 grid:
-  network: ../data/feeders/lv9.json
+  network: ../../data/feeders/lv9.json
 fleet: {charger_kw: 3.7, battery_kwh: 40, trip_kwh: 12, arrive: 18:00, depart: 08:00}
 methods:
   uncontrolled: {type: uncontrolled}

@@ -4,9 +4,11 @@ import logging
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandapower as pp
 import pandas as pd
 from power_grid_model import ComponentType, DatasetType, LoadGenType, initialize_array
 from power_grid_model_io.converters import PandaPowerConverter
+from structlog.testing import capture_logs
 
 from gridsim.grid.elements import Network, copy_network, elements_beyond
 from gridsim.grid.feeder import Feeder
@@ -35,7 +37,8 @@ def convert(feeder: Feeder) -> Input:
         raise NotImplementedError(f"it has elements of type {', '.join(others)}")
     net = _simplified(feeder)
     converter = PandaPowerConverter(system_frequency=net.f_hz, log_level=logging.ERROR)
-    components, _ = converter.load_input_data(net, make_extra_info=False)
+    with capture_logs() as logs:
+        components, _ = converter.load_input_data(net, make_extra_info=False)
     components[ComponentType.source]["sk"] = SOURCE_VA
     nodes = components[ComponentType.node]["id"]
     for rows in components.values():
@@ -52,24 +55,27 @@ def convert(feeder: Feeder) -> Input:
 
     asymmetric = net.asymmetric_load.in_service.any() or net.asymmetric_sgen.in_service.any()
     balanced = not asymmetric and (feeder.home_phases < 0).all()
-    notices = [] if balanced else _assume_zero_sequence(components)
+    ignored = [f"power-grid-model: {log['event']}." for log in logs if "ignored" in log["event"]]
+    notices = [] if balanced else _assume_zero_sequence(components) + ignored
     return Input(components, homes["id"].copy(), bool(balanced), notices)
 
 
 def _simplified(feeder: Feeder) -> Network:
     """The same network without its homes, in the terms that the converter reads rightly."""
     net = copy_network(feeder.net)
-    loads = [rows for rows in (net.load.drop(feeder.home_loads), net.storage) if len(rows)]
-    columns = net.load.columns
-    net.load = (
-        pd.concat(loads, ignore_index=True).reindex(columns=columns) if loads else net.load[:0]
-    )
+    net.load = net.load.drop(feeder.home_loads)
+    if len(storage := net.storage):
+        drawn = {
+            key: storage[key].to_numpy() for key in ("p_mw", "q_mvar", "scaling", "in_service")
+        }
+        pp.create_loads(net, storage.bus.to_numpy(), **drawn)
     shares = net.load.filter(like="const_").fillna(0.0)
     power = net.load[["p_mw", "q_mvar"]].mul(net.load.scaling, axis=0)
     net.load = net.load.assign(**shares, **power, scaling=1.0, type="wye")
     for table in ("storage", "gen", "impedance", "xward", "dcline"):
         net[table] = net[table][:0]  # what is left of them is out of service
-    trafo = net.trafo
+    # This only splits a transformer's leakage about its magnetising branch.
+    net.trafo = trafo = net.trafo.drop(columns="si0_hv_partial", errors="ignore")
     trafo.loc[trafo.tap_changer_type.isna(), "tap_pos"] = np.nan  # pandapower ignores these taps
     # Windings must suit the phase shift: a delta or zigzag on one side makes the clock odd.
     odd = (trafo.shift_degree / 30).round() % 2 == 1

@@ -49,10 +49,10 @@ def evaluate_case(text: str) -> dict[str, Any]:
                 with np.errstate(all="ignore"):
                     _assign(statement, scope)
             except (SyntaxError, ValueError, LookupError, TypeError, RecursionError):
+                start = " ".join(statement.split())[:60]
                 raise ValueError(
-                    f"gridsim cannot follow line {line} ({' '.join(statement.split())[:60]}), which "
-                    "may change the case. In MATPOWER, run savecase('plain.m', loadcase(FILE)) and "
-                    "use that file"
+                    f"gridsim cannot follow line {line} ({start}), which may change the case. "
+                    "In MATPOWER, run savecase('plain.m', loadcase(FILE)) and use that file"
                 ) from None
     prefix = f"{structure}."
     return {k.removeprefix(prefix): value for k, value in scope.items() if k.startswith(prefix)}

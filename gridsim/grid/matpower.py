@@ -1,5 +1,6 @@
 """Reads MATPOWER cases. Buses keep MATPOWER's numbers."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,8 @@ def read_matpower(path: Path) -> Network:
     bus[bus[:, BASE_KV] == 0, BASE_KV] = 1.0  # a case wholly in per unit
     _prepare_transformers(bus, branch, buses, base_mva)
     running = gen[gen[:, GEN_STATUS] > 0]
-    return from_ppc({"baseMVA": base_mva, "bus": bus, "gen": running, "branch": branch})
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of its use of pandas
+        return from_ppc({"baseMVA": base_mva, "bus": bus, "gen": running, "branch": branch})
 
 
 def _matrix(case: dict[str, Any], field: str) -> Any:

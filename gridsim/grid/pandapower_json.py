@@ -69,7 +69,8 @@ def _decode(item: Any) -> Any:
     if package == "builtins" and kind in ("tuple", "set", "frozenset", "complex"):
         return _decode(content)
     if package == "pandapower" and kind in _CURVES:  # version 2's tap-dependent impedances
-        return getattr(characteristic, kind).from_dict(_decode(_contents(item)))
+        attributes = _decode(_contents(item)) | {"_interpolator": None}
+        return getattr(characteristic, kind).from_dict(attributes)
     if package == "pandapower" or (package == "pandas" and str(kind).endswith("Index")):
         return SimpleNamespace()
     if package in _DRAWINGS:

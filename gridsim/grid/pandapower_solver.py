@@ -54,7 +54,7 @@ class PandapowerSolver(Solver):
         self.solve(0)
         own_kw, own_pu = self.flow.transformer_kw.sum(), self.flow.min_voltage_pu[0]
         same_voltage = abs(own_pu - min_voltage_pu) <= AUDIT_TOLERANCE_PU
-        margin_kw = 1e-3 + 1e-5 * np.abs(self.flow.transformer_kw).sum()
+        margin_kw = 1e-3 + 1e-5 * abs(own_kw) + 1e-7 * self.feeder.ratings_kva.sum()
         if not (same_voltage and abs(own_kw - transformer_kw) <= margin_kw):
             raise RunError(
                 f"pandapower disagrees with the solver at {when}: {own_kw:.3f} kW and "

@@ -1,0 +1,125 @@
+"""The compiled power flow beside power-grid-model's batch methods and pandapower.
+
+All solve the same steps of household load, with cars charging at night, to the same tolerance on
+one thread. power-grid-model gets its quickest path: a symmetric batch with columnar updates that
+returns voltage magnitudes alone. Its linear methods are left out, as they meet no tolerance.
+"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from harness import ROOT, best_time_s, print_machine, print_table
+from power_grid_model import ComponentType, DatasetType, PowerGridModel, initialize_array
+
+import gridsim
+from gridsim.compiled import Floats, kernel
+from gridsim.grid.circuit import TOLERANCE_PU, AcState, CompiledSolver, solve_ac
+from gridsim.grid.feeder import Feeder, build_feeder
+from gridsim.grid.pandapower_solver import PandapowerSolver
+from gridsim.grid.schema import FeederGrid
+from gridsim.grid.solver import Solver
+from gridsim_adapters.power_grid_model_input import convert
+
+STEPS = 960
+FEEDERS = {
+    "lv9": (ROOT / "data/feeders/lv9.json", 9),
+    "Kerber suburb": ("kerber_vorstadtnetz_kabel_1", 146),
+    "IEEE European LV": ("ieee_european_lv_asymmetric", 55),
+    "generated": (None, 1000),
+}
+
+
+@kernel
+def solve_steps(ac: AcState, kw: Floats, kvar: Floats, voltage_pu: Floats, flat: bool) -> None:
+    """As the compiled loop calls it. With `flat`, no step starts from the last one's solution."""
+    for step in range(len(kw)):
+        for home in range(kw.shape[1]):
+            ac.flow.load_kw[home], ac.flow.load_kvar[home] = kw[step, home], kvar[step, home]
+        for bus in range(len(ac.previous) if flat else 0):
+            ac.voltage[bus] = ac.circuit.start_voltage[bus]
+        solve_ac(ac)
+        for home in range(kw.shape[1]):
+            voltage_pu[step, home] = ac.flow.voltage_pu[home]
+
+
+def home_loads(homes: int) -> tuple[Floats, Floats]:
+    trace_kw = pd.read_csv(ROOT / "data/households/households9.csv", index_col=0).to_numpy()
+    days = [trace_kw[96 * (h // 9 % 60) :][:STEPS, h % 9] for h in range(homes)]
+    base_kw, hour = np.column_stack(days), np.arange(STEPS)[:, None] / 4
+    start_hour = np.random.default_rng(0).normal(18, 1.5, homes)
+    return base_kw + 1.43 * ((hour - start_hour) % 24 < 7), base_kw / 3
+
+
+def peer_batch(feeder: Feeder, kw: Floats, kvar: Floats) -> partial:
+    components = convert(feeder).components
+    homes = components.pop(ComponentType.asym_load)
+    loads = initialize_array(DatasetType.input, ComponentType.sym_load, len(homes))
+    for field in ("id", "node", "status", "type"):
+        loads[field] = homes[field]
+    assert ComponentType.sym_load not in components, "every load must be a home"
+    return partial(
+        PowerGridModel(components | {ComponentType.sym_load: loads}).calculate_power_flow,
+        update_data={ComponentType.sym_load: {"p_specified": 1e3 * kw, "q_specified": 1e3 * kvar}},
+        error_tolerance=TOLERANCE_PU,
+        threading=-1,
+        output_component_types={ComponentType.node: ["u_pu"]},
+    )
+
+
+def step_by_step(solver: Solver, kw: Floats, kvar: Floats) -> None:
+    for solver.flow.load_kw[:], solver.flow.load_kvar[:] in zip(kw, kvar, strict=True):
+        solver.solve(0)
+
+
+def compare(name: str, feeder: Feeder) -> list[object]:
+    kw, kvar = home_loads(len(feeder.home_loads))
+    solver, voltage_pu, batch = (
+        CompiledSolver(feeder),
+        np.zeros_like(kw),
+        peer_batch(feeder, kw, kvar),
+    )
+    ours_s, flat_s = (
+        best_time_s(partial(solve_steps, solver.state, kw, kvar, voltage_pu, flat), 9) / STEPS
+        for flat in (False, True)
+    )
+    python_s = best_time_s(partial(step_by_step, solver, kw, kvar), 9) / STEPS
+    peer_s, method = min(
+        (best_time_s(partial(batch, calculation_method=method), 5) / STEPS, method)
+        for method in ("iterative_current", "newton_raphson")
+    )
+    nodes = feeder.net.bus.index.get_indexer(feeder.home_buses)
+    gap_pu = np.abs(batch()[ComponentType.node]["u_pu"][:, nodes] - voltage_pu).max()
+    reference = PandapowerSolver(feeder)
+    pandapower_s = best_time_s(partial(step_by_step, reference, kw[:10], kvar[:10])) / 10
+    times_us = [1e6 * time_s for time_s in (ours_s, flat_s, python_s, peer_s, pandapower_s)]
+    ratios = [peer_s / ours_s, peer_s / flat_s]
+    return [name, len(feeder.net.bus), *times_us, method, *ratios, f"{gap_pu:.0e}"]
+
+
+def main() -> None:
+    print_machine("power-grid-model")
+    scenario = gridsim.load(ROOT / "scenarios/ev9.yaml")
+    rows = [
+        compare(name, build_feeder(scenario, FeederGrid(network=network, phases="balanced"), homes))
+        for name, (network, homes) in FEEDERS.items()
+    ]
+    times = ["compiled", "from flat", "from Python", "power-grid-model", "pandapower"]
+    columns = ["Feeder", "Buses", *times, "Its best method", "Ratio", "Ratio, flat", "Gap, pu"]
+    print_table("Microseconds for one power flow", columns, rows)
+
+    rows = []
+    for homes in (9, 100, 1000, 10000):
+        build = partial(build_feeder, scenario, FeederGrid(), homes)
+        set_up_s = best_time_s(lambda build=build: CompiledSolver(build()))
+        feeder, (kw, kvar) = build(), (loads[72:76] for loads in home_loads(homes))
+        audit_s = best_time_s(
+            lambda f=feeder, p=kw, q=kvar: step_by_step(PandapowerSolver(f), p, q)
+        )
+        rows.append([homes, 1000 * set_up_s, 1000 * audit_s])
+    columns = ["Homes", "Building and factorising the feeder", "pandapower's audit of four steps"]
+    print_table("Milliseconds of fixed cost", columns, rows)
+
+
+if __name__ == "__main__":
+    main()

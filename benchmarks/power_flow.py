@@ -9,17 +9,21 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from gridsim_adapters.power_grid_model_input import convert
 from harness import ROOT, best_time_s, print_machine, print_table
 from power_grid_model import ComponentType, DatasetType, PowerGridModel, initialize_array
 
 import gridsim
 from gridsim.compiled import Floats, kernel
+from gridsim.grid.audit import Auditor
 from gridsim.grid.circuit import TOLERANCE_PU, AcState, CompiledSolver, solve_ac
-from gridsim.grid.feeder import Feeder, build_feeder
+from gridsim.grid.feeder import Feeder, add_homes, build_feeder
+from gridsim.grid.generated import generate_network
+from gridsim.grid.networks import load_network
 from gridsim.grid.pandapower_solver import PandapowerSolver
 from gridsim.grid.schema import FeederGrid
 from gridsim.grid.solver import Solver
-from gridsim_adapters.power_grid_model_input import convert
+from gridsim.scenario.base import Scenario
 
 STEPS = 960
 FEEDERS = {
@@ -28,6 +32,12 @@ FEEDERS = {
     "IEEE European LV": ("ieee_european_lv_asymmetric", 55),
     "generated": (None, 1000),
 }
+PUBLIC = (
+    *("case33bw", "cigre_network_lv", "cigre_network_mv", "dickert_lv_network"),
+    *("ieee_european_lv_asymmetric", "kerber_dorfnetz", "kerber_landnetz_freileitung_1"),
+    *("kerber_landnetz_kabel_2", "lv_schutterwald", "mv_oberrhein", "simple_mv_open_ring_net"),
+    *("synthetic_voltage_control_lv_network", "1-LV-semiurb4--2-sw", "1-MV-urban--0-sw"),
+)
 
 
 @kernel
@@ -97,6 +107,36 @@ def compare(name: str, feeder: Feeder) -> list[object]:
     return [name, len(feeder.net.bus), *times_us, method, *ratios, f"{gap_pu:.0e}"]
 
 
+def fixed_costs(scenario: Scenario, homes: int) -> list[object]:
+    def set_up() -> Solver:
+        return CompiledSolver(add_homes(scenario, FeederGrid(), generate_network(homes), homes))
+
+    def audit() -> None:
+        auditor = Auditor(solver.feeder)
+        for step in range(72, 76):
+            step_by_step(solver, kw[[step]], kvar[[step]])
+            auditor.flow.load_kw[:], auditor.flow.load_kvar[:] = kw[step], kvar[step]
+            auditor.audit("", solver.flow.transformer_kw.sum(), solver.flow.min_voltage_pu[0])
+
+    solver, (kw, kvar) = set_up(), home_loads(homes)
+    return [homes, 1000 * best_time_s(set_up), 1000 * best_time_s(audit)]
+
+
+def agreement(scenario: Scenario, name: str) -> list[object]:
+    """With homes in place of two thirds of the loads, at the lightest and heaviest steps."""
+    net = load_network(scenario, name)
+    homes = max(1, 2 * (len(net.load) + len(net.asymmetric_load)) // 3)
+    feeder, (kw, kvar) = add_homes(scenario, FeederGrid(), net, homes), home_loads(homes)
+    ours, theirs, gap_pu = CompiledSolver(feeder), PandapowerSolver(feeder), 0.0
+    assert isinstance(ours, CompiledSolver)
+    for step in (kw.sum(axis=1).argmin(), kw.sum(axis=1).argmax()):
+        for solver in (ours, theirs):
+            step_by_step(solver, kw[[step]], kvar[[step]])
+        every_bus = theirs.net._ppc["internal"]["V"][feeder.circuit.pandapower_buses]
+        gap_pu = max(gap_pu, np.abs(ours.state.voltage - every_bus).max())
+    return [name, len(net.bus), len(feeder.transformers), f"{gap_pu:.0e}"]
+
+
 def main() -> None:
     print_machine("power-grid-model")
     scenario = gridsim.load(ROOT / "scenarios/ev9.yaml")
@@ -108,17 +148,13 @@ def main() -> None:
     columns = ["Feeder", "Buses", *times, "Its best method", "Ratio", "Ratio, flat", "Gap, pu"]
     print_table("Microseconds for one power flow", columns, rows)
 
-    rows = []
-    for homes in (9, 100, 1000, 10000):
-        build = partial(build_feeder, scenario, FeederGrid(), homes)
-        set_up_s = best_time_s(lambda build=build: CompiledSolver(build()))
-        feeder, (kw, kvar) = build(), (loads[72:76] for loads in home_loads(homes))
-        audit_s = best_time_s(
-            lambda f=feeder, p=kw, q=kvar: step_by_step(PandapowerSolver(f), p, q)
-        )
-        rows.append([homes, 1000 * set_up_s, 1000 * audit_s])
+    rows = [fixed_costs(scenario, homes) for homes in (9, 100, 1000, 10000)]
     columns = ["Homes", "Building and factorising the feeder", "pandapower's audit of four steps"]
     print_table("Milliseconds of fixed cost", columns, rows)
+
+    rows = [agreement(scenario, name) for name in PUBLIC]
+    columns = ["Network", "Buses", "Transformers", "Largest gap at any bus, pu"]
+    print_table("The compiled solver against pandapower", columns, rows)
 
 
 if __name__ == "__main__":

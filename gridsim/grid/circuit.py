@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gridsim.compiled import BoundKernels, Complexes, Records, kernel, layout
+from gridsim.compiled import BoundKernels, Complexes, Ints, Records, kernel, layout
 from gridsim.grid.feeder import Feeder
 from gridsim.grid.pandapower_solver import PandapowerSolver
 from gridsim.grid.solver import Flow, NotConvergedError, Solver
@@ -43,6 +43,7 @@ class Circuit(NamedTuple):
     currents: Records  # gives the currents at `meters` from the voltages
     meters: Records
     base_kva: float
+    pandapower_buses: Ints  # each bus's row in pandapower's matrices
 
 
 class AcState(NamedTuple):

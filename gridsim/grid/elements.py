@@ -19,7 +19,9 @@ def copy_network(net: Network) -> Network:
     twin = copy(net)
     for key, value in net.items():
         if isinstance(value, pd.DataFrame):
-            twin[key] = value.copy()
+            # pandapower replaces an empty table of results, and never fills it.
+            shared = key.startswith(("res_", "_empty_res_")) and not len(value)
+            twin[key] = value if shared else value.copy()
         elif key == "std_types":
             twin[key] = {element: dict(types) for element, types in value.items()}
         else:

@@ -81,6 +81,7 @@ def build_circuit(feeder: Feeder) -> Circuit:
         currents=entries(currents, np.arange(len(meters))),
         meters=table,
         base_kva=1000.0 * net.sn_mva,
+        pandapower_buses=order,
     )
 
 

@@ -1,7 +1,10 @@
 """A distribution network with the homes placed on it."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gridsim.errors import InputError
-from gridsim.grid.elements import Network
+from gridsim.grid.elements import Network, copy_network
 from gridsim.grid.generated import generate_network
 from gridsim.grid.networks import load_network
 from gridsim.grid.newton import NotConvergedError, run_power_flow
@@ -69,6 +72,10 @@ class Feeder:
         )
 
 
+# The points of a sweep share a feeder, and some networks take seconds to load.
+_latest: dict[tuple[object, ...], Feeder] = {}
+
+
 def build_feeder(
     scenario: Scenario, grid: FeederGrid, homes: int, traces: int | None = None
 ) -> Feeder:
@@ -77,9 +84,16 @@ def build_feeder(
         from gridsim.grid.solver import solver_class
 
         net = solver_class(scenario, grid.solver).read_script(scenario)
-    else:
-        net = load_network(scenario, grid.network) if grid.network else generate_network(homes)
-    return add_homes(scenario, grid, net, homes, traces)
+        return add_homes(scenario, grid, net, homes, traces)
+    source = grid.network
+    contents = source.read_bytes() if isinstance(source, Path) and source.is_file() else b""
+    key = (grid.model_dump_json(), sha256(contents).digest(), homes, traces)
+    if (feeder := _latest.get(key)) is None:
+        net = load_network(scenario, source) if source else generate_network(homes)
+        feeder = add_homes(scenario, grid, net, homes, traces)
+        _latest.clear()
+        _latest[key] = feeder
+    return deepcopy(feeder, {id(feeder.net): copy_network(feeder.net)})
 
 
 def add_homes(

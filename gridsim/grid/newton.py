@@ -1,5 +1,7 @@
 """Calls pandapower's Newton-Raphson power flow."""
 
+import zlib
+
 import numpy as np
 import pandapower as pp
 
@@ -28,6 +30,8 @@ def run_power_flow(net: Network, **options: object) -> None:
         if options or not _rounding_pu(net) > _DEFAULT_TOLERANCE_PU:
             raise NotConvergedError from None
         run_power_flow(net, tolerance_mva=_rounding_pu(net))
+    if "recycle" not in options:
+        net["_structure"] = _structure(net)
 
 
 def _rounding_pu(net: Network) -> float:
@@ -47,13 +51,32 @@ class Rerun:
     def __init__(self, net: Network) -> None:
         self.net = net
         self._tolerance_pu = max(TOLERANCE_MVA / net.sn_mva, _rounding_pu(net))
-        varying = elements_beyond(net, {*FIXED_ELEMENTS, "gen", "xward"}) + options_in_force(net)
-        self._keeps_matrices = not varying and net.dcline.empty
+        self._keeps_matrices = _can_keep_matrices(net)
 
     def __call__(self) -> None:
+        """Keep the old matrices while they hold. pandapower alone would miss an outage."""
         net = self.net
-        if self._keeps_matrices and net.converged:
+        if self._keeps_matrices and net.converged and net.get("_structure") == _structure(net):
             net._options["tolerance_mva"], net.converged = self._tolerance_pu, False
             run_power_flow(net, recycle={"bus_pq": True, "trafo": False, "gen": len(net.gen) > 0})
         else:
             run_power_flow(net, tolerance_mva=self._tolerance_pu)
+            self._keeps_matrices = _can_keep_matrices(net)
+
+
+def _can_keep_matrices(net: Network) -> bool:
+    varying = elements_beyond(net, {*FIXED_ELEMENTS, "gen", "xward"}) + options_in_force(net)
+    return not varying and net.dcline.empty
+
+
+def _structure(net: Network) -> int:
+    """A checksum of every number that the matrices depend on."""
+    checksum = 0
+    for name in sorted({*FIXED_ELEMENTS, "bus", "switch", "gen", "xward"}):
+        table, injects = net[name], name in ("load", "sgen", "storage", "gen")
+        for key, column in table.items() if len(table) else ():
+            if column.dtype.kind in "biuf" and not (
+                injects and key in ("p_mw", "q_mvar", "scaling")
+            ):
+                checksum = zlib.crc32(np.asarray(column.values, float).tobytes(), checksum)
+    return checksum

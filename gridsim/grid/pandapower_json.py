@@ -69,7 +69,7 @@ def _decode(item: Any) -> Any:
     if package == "builtins" and kind in ("tuple", "set", "frozenset", "complex"):
         return _decode(content)
     if package == "pandapower" and kind in _CURVES:  # version 2's tap-dependent impedances
-        attributes = _decode(_contents(item)) | {"_interpolator": None}
+        attributes = _contents(item) | {"_interpolator": None}
         return getattr(characteristic, kind).from_dict(attributes)
     if package == "pandapower" or (package == "pandas" and str(kind).endswith("Index")):
         return SimpleNamespace()
@@ -83,7 +83,7 @@ def _decode(item: Any) -> Any:
 
 def _contents(item: dict[str, Any]) -> Any:
     try:
-        return json.loads(item["_object"])
+        return json.loads(item["_object"], object_hook=_decode)
     except (json.JSONDecodeError, TypeError):
         raise ValueError("one of its tables is damaged, or names another file") from None
 
@@ -91,9 +91,7 @@ def _contents(item: dict[str, Any]) -> Any:
 def _table(item: dict[str, Any]) -> pd.DataFrame:
     contents = _contents(item)
     if item.get("orient") != "split":
-        return pd.DataFrame(_decode(contents))
-    if '"_module"' in item["_object"]:
-        contents = _decode(contents)
+        return pd.DataFrame(contents)
     index = pd.Index(contents["index"], dtype=None if contents["index"] else "int64")
     cells = pd.DataFrame(contents["data"], index, contents["columns"], dtype=object)
     dtypes = item["dtype"] if isinstance(item.get("dtype"), dict) else {}

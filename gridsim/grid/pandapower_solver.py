@@ -5,7 +5,7 @@ import numpy as np
 from gridsim.errors import RunError
 from gridsim.grid.elements import copy_network
 from gridsim.grid.feeder import Feeder
-from gridsim.grid.newton import Rerun, run_power_flow  # noqa: F401
+from gridsim.grid.newton import Rerun
 from gridsim.grid.solver import Solver
 from gridsim.grid.supply import Transformer
 

@@ -1,0 +1,117 @@
+import sys
+
+import numpy as np
+import pandapower as pp
+import pytest
+from gridsim_adapters.power_grid_model import PowerGridModelSolver
+from pytest import approx
+from support import ROOT, ev9
+
+import gridsim
+from gridsim import InputError
+from gridsim.grid.conformance import CHECKS
+from gridsim.grid.elements import copy_network, empty_network
+from gridsim.grid.feeder import build_feeder
+from gridsim.grid.pandapower_solver import PandapowerSolver
+from gridsim.grid.schema import FeederGrid
+from gridsim.grid.solver import solver_class
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_it_conforms_and_refuses_none_of_the_suite(check, monkeypatch):
+    monkeypatch.setattr(PowerGridModelSolver, "check", lambda scenario, feeder: None)
+    check(PowerGridModelSolver)
+
+
+def test_the_ieee_feeder_matches_pandapowers_three_phase_flow(scenario, solve):
+    feeder = build_feeder(scenario, FeederGrid(network="ieee_european_lv_asymmetric"), 55)
+    assert np.bincount(feeder.home_phases).tolist() == [21, 19, 15]
+    feeder.net.trafo["mag0_percent"] = 1e6  # the two split leakage differently about this branch
+    solver = PowerGridModelSolver(feeder)
+    (flow,) = solve(solver)
+    metrics, tables = solver.measure(1)
+
+    net = copy_network(feeder.net)
+    for bus, phase, kw, kvar in zip(feeder.home_buses, feeder.home_phases, *flow[:2], strict=True):
+        power = {f"p_{'abc'[phase]}_mw": kw / 1000, f"q_{'abc'[phase]}_mvar": kvar / 1000}
+        pp.create_asymmetric_load(net, bus, **power)
+    pp.runpp_3ph(net, numba=False)
+    at_homes = net.res_bus_3ph.loc[feeder.home_buses]
+    expected_pu = at_homes[["vm_a_pu", "vm_b_pu", "vm_c_pu"]].values[range(55), feeder.home_phases]
+    assert flow.voltage_pu == approx(expected_pu, abs=1e-5)
+    assert metrics["max_unbalance_percent"] == approx(at_homes.unbalance_percent.max(), rel=0.01)
+    transformer = net.res_trafo_3ph.iloc[0]
+    expected_kw = [-1000 * transformer[f"p_{phase}_lv_mw"] for phase in "abc"]
+    assert tables["phases"].transformer_kw.tolist() == approx(expected_kw, rel=1e-3)
+    assert flow.loading_percent == approx([transformer.loading_percent], rel=1e-3)
+
+
+def test_one_phase_worked_out_on_paper(place):
+    """The loop is (2 Z1 + Z0) / 3 = 0.5 ohms, so 20 kW leaves 3/4 of 230.9 V."""
+    net = empty_network()
+    source, house = pp.create_buses(net, 2, 0.4)
+    pp.create_ext_grid(net, source)
+    pp.create_line_from_parameters(net, source, house, 1, 0.25, 1e-9, 0, 0.1)
+    solver = PowerGridModelSolver(place(net, 1, buses=[1], phases="b"))
+    assert "zero-sequence" in solver.notices[-1]
+    solver.flow.load_kw[:] = 20
+    solver.solve(0)
+    assert solver.flow.voltage_pu == approx([0.75])
+    assert solver.measure(1)[1]["phases"].transformer_kw.values == approx([0, 80 / 3, 0], abs=1e-4)
+
+
+def test_it_keeps_what_the_converter_would_lose(scenario, street, place, solve):
+    street.trafo = street.trafo.assign(
+        tap_side="hv", tap_neutral=0, tap_pos=2, tap_min=-2, tap_max=2, tap_step_percent=2.5
+    )  # with no tap_changer_type, pandapower ignores the tap
+    street.trafo["vector_group"] = "Dyn"
+    street.bus.loc[7, "in_service"] = False
+    street.load.loc[5, "p_mw"] = 0.01
+    pp.create_storage(street, 5, 0.004, 0.01, scaling=0.5)
+    pp.create_gen(street, 5, 0.004, in_service=False)
+    feeder = place(street, 5)
+    PowerGridModelSolver.check(scenario, feeder)
+    for ours, theirs in zip(
+        *solve(PowerGridModelSolver(feeder), PandapowerSolver(feeder)), strict=True
+    ):
+        assert ours == approx(theirs, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("add", "message"),
+    [
+        (lambda net: pp.create_gen(net, 7, 0.002), "elements of type gen"),
+        (lambda net: pp.create_switch(net, 1, 7, "b", z_ohm=0.5), "differs from pandapower"),
+    ],
+)
+def test_what_it_cannot_represent_is_refused(add, message, scenario, street, place):
+    street.load["p_mw"] = 0.002
+    add(street)
+    with pytest.raises(InputError, match=message):
+        PowerGridModelSolver.check(scenario, place(street, 1))
+
+
+def test_its_extra_is_named_when_missing(scenario, monkeypatch):
+    monkeypatch.delitem(sys.modules, "gridsim_adapters.power_grid_model")
+    monkeypatch.setitem(sys.modules, "power_grid_model", None)
+    with pytest.raises(InputError, match=r'pip install "\.\[power-grid-model\]"'):
+        solver_class(scenario, "power_grid_model")
+
+
+@pytest.mark.parametrize("solver", ["pandapower", "power_grid_model"])
+def test_ev9_agrees_with_the_compiled_solver_at_every_step(solver):
+    short = {"methods": {"all": {"type": "uncontrolled"}}, "evaluation_days": 1, "step_minutes": 30}
+    ours, theirs = (
+        gridsim.run(ev9({"grid.solver": s}, **short)).grid for s in ("compiled", solver)
+    )
+    assert theirs.transformer_kw.values == approx(ours.transformer_kw.values, rel=1e-5)
+    assert theirs.min_voltage_pu.values == approx(ours.min_voltage_pu.values, abs=1e-6)
+
+
+def test_the_shipped_scenario_reports_each_phase():
+    short = {"runs": 1, "evaluation_days": 1, "methods": {"all": {"type": "uncontrolled"}}}
+    results = gridsim.run(gridsim.load(ROOT / "scenarios/ieee_lv.yaml", short))
+    by_step = results.tables["phases"].groupby("step")
+    assert by_step.transformer_kw.sum().values == approx(results.grid.transformer_kw.values)
+    assert by_step.min_voltage_pu.min().values == approx(results.grid.min_voltage_pu.values)
+    assert results.runs.max_unbalance_percent[0] > 0.1

@@ -12,7 +12,7 @@ from harness import ROOT, print_table
 
 import gridsim
 
-DAYS = [1, 2, 3, 4, 5, 6, 7, 9, 12, 15, 19, 29]
+DAYS = [1, 2, 3, 4, 5, 6, 9, 19, 29]
 WITHIN = 1.03
 TUNING = {"seed": 100, "evaluation_start": "2016-02-02", "evaluation_days": 17}
 ALTERNATIVES = {
@@ -57,13 +57,15 @@ def compare_transfer() -> None:
     report("Defaults", mean_par(schemes))
     pair = {name: schemes[name] for name in ("none", "q+w")}
     report("Hourly steps: a quarter of the experience a day", mean_par(pair, step_minutes=60))
-    finer = {name: settings | {"resolution": 2} for name, settings in pair.items()}
-    report("Twice the states", mean_par(finer))
+    mixed = gridsim.load(ROOT / "scenarios/ev90.yaml").fleet.model_dump(mode="json") | {"count": 9}
+    report("Nine of ev90.yaml's mixed cars", mean_par(pair, fleet=mixed))
+    finer = {name: settings | {"resolution": 4} for name, settings in schemes.items()}
+    report("Four times the states", mean_par(finer))
     rules = product(
         ["greatest_change", "most_visited", "converged"], ["blend", "if_unknown", "consistent"]
     )
-    variants = {f"{s}, {m}": {"select": s, "merge": m} for s, m in rules}
-    report("Selection and merging", mean_par({"none": schemes["none"]} | variants))
+    variants = {f"{s}, {m}": {"select": s, "merge": m, "resolution": 4} for s, m in rules}
+    report("Each rule, with those states", mean_par({"none": finer["none"]} | variants))
 
 
 def tune() -> None:

@@ -18,7 +18,7 @@ Randomness = Callable[[str], np.random.Generator]  # a generator for each fleet 
 
 
 class Trips(NamedTuple):
-    """Visits by car and then time, in minutes from the first noon, so at any step length."""
+    """Visits that do not overlap, by car and then time. They are drawn in minutes, not steps."""
 
     car: Ints
     arrive: Floats
@@ -60,48 +60,44 @@ def draw_cars(fleet: Fleet, default_kw: float, transformers: Ints, rng: Randomne
 def draw_trips(fleet: Fleet, cars: Records, days: int, rng: Randomness) -> Trips:
     """One trip a day for each car. None takes more than the battery holds at its target."""
     shape, usual = (len(cars), days), usual_minutes(fleet.arrive)
-    arrive = 1440 * np.arange(days) + (usual - 720) % 1440
-    depart = arrive + (usual_minutes(fleet.depart) - usual) % 1440
+    usual_arrive: Floats = np.arange(days, dtype=float) * 1440 + (usual - 720) % 1440
+    usual_depart = usual_arrive + (usual_minutes(fleet.depart) - usual) % 1440
     kwh = np.minimum(draw(fleet.trip_kwh, rng("trip_kwh"), shape), cars["target_kwh"][:, None])
-    arrive = arrive + draw_delay_minutes(fleet.arrive, rng("arrive"), shape)
-    depart = depart + draw_delay_minutes(fleet.depart, rng("depart"), shape)
-    depart = np.maximum(depart, arrive)
+    arrive = usual_arrive + draw_delay_minutes(fleet.arrive, rng("arrive"), shape)
+    depart = np.maximum(
+        usual_depart + draw_delay_minutes(fleet.depart, rng("depart"), shape), arrive
+    )
+    depart[:, :-1] = np.minimum(depart[:, :-1], arrive[:, 1:])
     return Trips(np.arange(len(cars)).repeat(days), arrive.ravel(), depart.ravel(), kwh.ravel())
 
 
-def split_trips(trips: Trips, minute: float) -> Trips:
-    """Cut in two each visit that spans this minute, and share out its energy by time."""
-    rows = np.flatnonzero((trips.arrive < minute) & (minute < trips.depart))
-    if not len(rows):
-        return trips
-    car, arrive, depart, kwh = (np.insert(column, rows, column[rows]) for column in trips)
+def split_trips(trips: Trips, time: float) -> Trips:
+    """Cut in two each visit that spans this time, and share out its energy by duration."""
+    rows = np.flatnonzero((trips.arrive < time) & (time < trips.depart))
+    split = Trips._make(np.insert(column, rows, column[rows]) for column in trips)
     first = rows + np.arange(len(rows))
-    kwh[first] *= (minute - arrive[first]) / (depart[first] - arrive[first])
-    kwh[first + 1] -= kwh[first]
-    depart[first] = arrive[first + 1] = minute
-    return Trips(car, arrive, depart, kwh)
+    split.kwh[first] *= (time - trips.arrive[rows]) / (trips.depart[rows] - trips.arrive[rows])
+    split.kwh[first + 1] -= split.kwh[first]
+    split.depart[first] = split.arrive[first + 1] = time
+    return split
 
 
 def schedule_visits(trips: Trips, cars: Records, calendar: Calendar, same_car: bool) -> Records:
-    """Each visit as the whole steps within it, and each car's rows of the result.
+    """Each visit as the whole steps within it. Sets each car's rows of the result.
 
     Visits are cut at the edges of the evaluation, so no method can move energy across them.
     """
-    step_minutes, evaluation = calendar.step_minutes, calendar.evaluation_steps
-    start, end = evaluation.start * step_minutes, evaluation.stop * step_minutes
-    trips = split_trips(split_trips(trips, start), end)
-    kept = (trips.arrive >= 0) & (trips.arrive < end)
-    car, arrive, depart, kwh = (column[kept] for column in trips)
-    # A visit that holds no whole step lies at the start of the step in which it begins.
-    edges = np.column_stack([np.ceil(arrive / step_minutes), depart // step_minutes])
-    empty = edges[:, 0] >= edges[:, 1]
-    edges[empty] = arrive[empty, None] // step_minutes
-    offset = (evaluation.stop + 1) * car[:, None]
-    edges = np.maximum.accumulate((edges + offset).ravel()).reshape(-1, 2) - offset  # no overlaps
-    visits = np.zeros(len(car), VISIT)
-    visits["arrive_step"], visits["depart_step"] = edges.T
-    visits["trip_kwh"], visits["same_car"] = kwh, same_car
-    rows = np.searchsorted(car, np.arange(len(cars) + 1))
+    minutes, evaluation = calendar.step_minutes, calendar.evaluation_steps
+    arrive, depart = np.ceil(trips.arrive / minutes), np.floor(trips.depart / minutes)
+    empty = arrive >= depart  # it holds no whole step, and lies at the start of its first
+    arrive[empty] = depart[empty] = np.floor(trips.arrive[empty] / minutes)
+    steps = trips._replace(arrive=arrive, depart=depart)
+    steps = split_trips(split_trips(steps, evaluation.start), evaluation.stop)
+    kept = (steps.arrive >= 0) & (steps.arrive < evaluation.stop)
+    visits = np.zeros(kept.sum(), VISIT)
+    visits["arrive_step"], visits["depart_step"] = steps.arrive[kept], steps.depart[kept]
+    visits["trip_kwh"], visits["same_car"] = steps.kwh[kept], same_car
+    rows = np.searchsorted(steps.car[kept], np.arange(len(cars) + 1))
     cars["first_visit"], cars["end_visit"] = rows[:-1], rows[1:]
     return visits
 

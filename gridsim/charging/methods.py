@@ -7,7 +7,16 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 from gridsim.errors import suggest
 from gridsim.registry import registered
 from gridsim.scenario.base import Method
-from gridsim.scenario.fields import ClockMinutes, Count, File, Fraction, Positive, Section, Whole
+from gridsim.scenario.fields import (
+    ClockMinutes,
+    Count,
+    File,
+    Fraction,
+    NonNegative,
+    Positive,
+    Section,
+    Whole,
+)
 from gridsim.scenario.sources import or_its_path
 
 POLICY_KIND = "charging.policy"
@@ -99,6 +108,8 @@ class Dwl(Guarded):
     """For `ring` and `nearest`."""
     select: Literal["greatest_change", "most_visited", "converged"] = "greatest_change"
     """Which states are sent."""
+    min_change: NonNegative = 0.25
+    """`greatest_change` sends no state that has changed by less. A first value counts as 1."""
     merge: Literal["blend", "if_unknown", "consistent"] = "blend"
     """What is made of a received value."""
     fade_visits: Count = 5

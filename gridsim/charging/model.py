@@ -171,7 +171,7 @@ class ChargingModel(Simulation):
             if event_step > step:
                 yield self.env.timeout(event_step - step)
                 step = event_step
-            if car["plugged_in"]:
+            elif car["plugged_in"]:
                 charger.depart()
             else:
                 charger.arrive()

@@ -15,6 +15,7 @@ SPARE_HOURS, PEAK_CHARGERS, FILL_CHARGERS, PRICE_SD = 8.0, 2.0, 4.0, 4.0
 WAIT_COST, SHORTFALL_COST = 0.1, 4.0
 HEADROOM_REWARD, NEW_PEAK_COST = 2.0, 0.5
 LARGEST_FILL_REWARD = 3.0
+COST_PER_PRICE_SD = 5.0  # a low price earns nothing, or every car would rush to it
 RESERVE_KWH, EMPTY_COST = 15.0, 8.0
 
 
@@ -68,5 +69,5 @@ def reward(street: Street, index: int, objective: int) -> float:
     elif objective == PREDICTED_LOAD:  # the fall in the squared distance from the fill level
         return min(max(-2 * _above_fill(street, index), -LARGEST_FILL_REWARD), LARGEST_FILL_REWARD)
     elif objective == PRICE:
-        return -now.price_score
+        return -COST_PER_PRICE_SD * max(now.price_score, 0.0)
     return 0.0

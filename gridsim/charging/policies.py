@@ -66,7 +66,7 @@ class PredictedLoadPolicy(BuiltInPolicy):
 
 @register("price")
 class PricePolicy(BuiltInPolicy):
-    """Charge when the tariff is low."""
+    """Do not charge while the tariff is high."""
 
     objective, states = objectives.PRICE, 8
 

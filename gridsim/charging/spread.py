@@ -96,7 +96,7 @@ def draw(spread: Any, rng: np.random.Generator, shape: tuple[int, ...]) -> Float
     if spread.values:
         shares = np.array(spread.shares or [1] * len(spread.values))
         return rng.choice(np.array(spread.values, float), shape, p=shares / shares.sum())
-    if spread.mean is None:
+    if spread.mean is None or spread.sd is None:
         return rng.uniform(np.array(spread.min), np.array(spread.max), shape)
     lowest = spread.mean / 10 if spread.min is None else spread.min  # so that none is negative
     return np.clip(spread.mean + spread.sd * _normal(rng, shape), lowest, spread.max)

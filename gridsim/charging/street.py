@@ -132,6 +132,8 @@ def energy_on_arrival(car: Record, visit: Record, left_with_kwh: float) -> float
 @kernel
 def arrive(street: Street, index: int) -> None:
     car = street.cars[index]
+    if car.plugged_in or car.event_step == NEVER:
+        return
     visit = street.visits[car.visit]
     car.energy_kwh = visit.arrive_kwh = energy_on_arrival(car, visit, car.energy_kwh)
     car.plugged_in, car.event_step = True, visit.depart_step
@@ -140,6 +142,8 @@ def arrive(street: Street, index: int) -> None:
 @kernel
 def depart(street: Street, index: int) -> None:
     car = street.cars[index]
+    if not car.plugged_in:
+        return
     if need_kwh(car) > FULL_WITHIN_KWH:
         street.today[0].unserved_kwh += need_kwh(car)
     street.visits[car.visit].depart_kwh = car.energy_kwh

@@ -65,7 +65,7 @@ def _check_team(scenario: ChargingScenario, label: str, method: Dwl, cars: int) 
         if isabstract(policy_class(name)) or not (isinstance(states, int) and states > 0):
             message = f"give the class of '{name}' a number of `states`, `state()` and `reward()`."
             raise InputError(fault("policies", message))
-    if isinstance(method.neighbours, list) and np.max(method.neighbours or [0]) >= cars:
+    if isinstance(method.neighbours, list) and any(max(pair) >= cars for pair in method.neighbours):
         message = f"there is no such car. Number them from 0 to {cars - 1}."
         raise InputError(fault("neighbours", message))
     policies = len(names) * (1 + most_neighbours(method, cars))
@@ -96,6 +96,7 @@ def create_team(case: "ChargingCase", method: object, seeds: np.random.SeedSeque
         method.q_states * ("q" in method.transfer),
         method.w_every * ("w" in method.transfer),
         transfer.SELECTIONS[method.select],
+        method.min_change,
         transfer.MERGES[method.merge],
         method.fade_visits,
     )

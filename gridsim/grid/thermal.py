@@ -4,7 +4,8 @@ import numpy as np
 
 from gridsim.compiled import Floats, kernel
 
-# The standard's values for small ONAN transformers. With k21 = 1 the hot-spot rise has one term.
+# A small ONAN transformer, at the normal hot spot under rated load in air at 20 °C.
+# With k21 = 1 the hot-spot rise has one term.
 OIL_EXPONENT, WINDING_EXPONENT = 0.8, 1.6  # x and y
 OIL_MINUTES, WINDING_MINUTES = 1.0 * 180, 2.0 * 4  # k11 τo and k22 τw
 TOP_OIL_RISE_K, HOT_SPOT_GRADIENT_K = 55.0, 23.0  # at rated load

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridsim.compiled import Bools, Floats, Ints, Records, kernel, layout
-from gridsim.learning.q import best_value, greedy, updated_q
+from gridsim.learning.q import best_value, updated_q
 from gridsim.learning.random import Streams, choice, create_streams, uniform
 from gridsim.learning.w import updated_w
 
@@ -88,11 +88,9 @@ def arbitrate(learners: Learners, agent: int, exploring: bool) -> int:
         if policy.state == NONE:
             continue
         values = learners.values[agent, number, policy.state]
-        if not _has_preference(values[:actions]):
-            continue
-        policy.suggestion = greedy(values[:actions], learners.streams, agent)
+        policy.suggestion = _suggestion(values[:actions])
         w = values[actions] * (1.0 if number < settings.local_policies else settings.cooperation)
-        if w > highest:
+        if (w > highest) & (policy.suggestion != NONE):
             action, winner, highest = policy.suggestion, number, w
     if winner == NONE or (exploring and uniform(learners.streams, agent) < settings.epsilon):
         action, winner = choice(learners.streams, agent, actions), NONE
@@ -101,11 +99,13 @@ def arbitrate(learners: Learners, agent: int, exploring: bool) -> int:
 
 
 @kernel
-def _has_preference(q: Floats) -> bool:
-    differs = False
-    for action in range(1, len(q)):
-        differs |= q[action] != q[0]
-    return differs
+def _suggestion(q: Floats) -> int:
+    """The first action of highest Q, or NONE if all are equal."""
+    action, highest, lowest = 0, q[0], q[0]
+    for other in range(1, len(q)):
+        action = other if q[other] > highest else action
+        highest, lowest = max(highest, q[other]), min(lowest, q[other])
+    return action if highest > lowest else NONE
 
 
 @kernel
@@ -133,7 +133,7 @@ def learn(learners: Learners, agent: int, final: bool) -> None:
         state, best_next = policy.last_state, 0.0
         if state == NONE or policy.state == NONE:
             continue
-        if not final:
+        if settings.gamma > 0 and not final:
             best_next = best_value(learners.values[agent, number, policy.state, :w_column])
         values = learners.values[agent, number, state]
         if policy.suggestion != NONE and policy.suggestion != action:

@@ -18,7 +18,9 @@ MERGES = {"if_unknown": IF_UNKNOWN, "consistent": CONSISTENT, "blend": BLEND}
 CONVERGED_VISITS = 3  # fewer updates say nothing about convergence
 CONSISTENT_WITHIN = 0.5  # of the larger value's size
 
-SETTINGS = layout(q_states=int, w_every=int, select=int, merge=int, fade_visits=int)
+SETTINGS = layout(
+    q_states=int, w_every=int, select=int, min_change=float, merge=int, fade_visits=int
+)
 
 
 class Transfers(NamedTuple):
@@ -57,17 +59,21 @@ def _columns(learners: Learners, component: int) -> range:
 
 
 @kernel
-def select(learners: Learners, agent: int, policy: int, component: int, rule: int) -> int:
+def select(
+    learners: Learners, transfers: Transfers, agent: int, policy: int, component: int
+) -> int:
     """The state to send, among those that changed since they were last sent; or NONE."""
-    chosen, best = NONE, 0.0
-    for state, change in enumerate(learners.news[agent, policy, component]):
-        score = change
-        if rule != GREATEST_CHANGE and change > 0:
-            evidence = 0
+    settings = transfers.settings[0]
+    chosen, best = NONE, settings.min_change if settings.select == GREATEST_CHANGE else 0.0
+    for state in range(transfers.states[policy]):
+        score = change = learners.news[agent, policy, component, state]
+        if settings.select != GREATEST_CHANGE and change > 0:
+            score = 0.0
             for column in _columns(learners, component):
                 cell = (agent, policy, state, column)
-                evidence += learners.visits[cell] + learners.received[cell]
-            score = evidence if rule == MOST_VISITED else (evidence >= CONVERGED_VISITS) / change
+                score += learners.visits[cell] + learners.received[cell]
+            if settings.select == CONVERGED:
+                score = (score >= CONVERGED_VISITS) / change
         if score > best:
             chosen, best = state, score
     return chosen
@@ -90,10 +96,8 @@ def _send(
         for column in _columns(learners, component):
             if not is_known(learners, agent, policy, state, column):
                 continue
-            cell, value = (
-                (neighbour, policy, target, column),
-                learners.values[agent, policy, state, column],
-            )
+            cell = (neighbour, policy, target, column)
+            value = learners.values[agent, policy, state, column]
             if is_known(learners, neighbour, policy, target, column):
                 own, visits = learners.values[cell], learners.visits[cell]
                 value = merged(own, value, visits, settings.merge, settings.fade_visits)
@@ -112,7 +116,7 @@ def transfer(learners: Learners, transfers: Transfers, agent: int) -> None:
     for policy in range(len(transfers.states)):
         for component in (Q, W):
             for _ in range(settings.q_states if component == Q else int(w_due)):
-                state = select(learners, agent, policy, component, settings.select)
+                state = select(learners, transfers, agent, policy, component)
                 if state == NONE:
                     break
                 _send(learners, transfers, agent, policy, component, state)

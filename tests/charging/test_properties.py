@@ -48,7 +48,7 @@ def test_energy_balances_and_no_car_charges_while_away(seed, monkeypatch):
             assert gained_kwh == approx(power_kw[here].sum() * hours * facts.efficiency, abs=1e-9)
             lacking_kwh = facts.target_kwh - visit.depart_soc * facts.battery_kwh
             assert visit.unserved_kwh == approx(lacking_kwh, abs=1e-8)
-            assert ((0 < power_kw[here]) & (power_kw[here] < facts.charger_kw)).sum() <= 1
+            assert ((power_kw[here] > 0) & (power_kw[here] < facts.charger_kw)).sum() <= 1
             plugged_in |= here
         assert not power_kw[~plugged_in].any()
         assert steps.power_kw.between(0, facts.charger_kw).all()

@@ -1,6 +1,6 @@
 import pytest
 from pytest import approx
-from support import ev9
+from support import ev9, model_of
 
 import gridsim
 
@@ -33,3 +33,17 @@ def test_a_diverging_flow_stops_the_run_and_names_the_time():
     fleet = {"charger_kw": 500, "battery_kwh": 900, "trip_kwh": 900}
     with pytest.raises(gridsim.RunError, match="2016-03-18 18:00"):
         gridsim.run(ev9(methods=UNCONTROLLED, fleet=fleet))
+
+
+def test_a_car_can_be_taken_away_early():
+    model = model_of(ev9(methods=UNCONTROLLED))
+
+    def leave_at_20_00():
+        yield model.env.timeout(32)
+        model.chargers[0].depart()
+        model.chargers[0].depart()
+
+    model.env.process(leave_at_20_00())
+    visits = model.evaluate().tables["visits"].query("agent == 0")
+    assert visits.unserved_kwh.iloc[0] == approx(10 - 2 * 1.43, abs=0.36)
+    assert visits.depart_soc.iloc[1] == 1

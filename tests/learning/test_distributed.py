@@ -15,12 +15,10 @@ def create(neighbours=((1,), (0,)), cooperation=0.5, gamma=0.5):
     return dwl.create_learners(settings, np.array(neighbours), 4, 2, np.random.SeedSequence(0))
 
 
-def senders(learners, q_states=1, w_every=0, scales=1.0):
+def senders(learners, q_states=1, w_every=0, scales=1.0, select=transfer.GREATEST_CHANGE):
     agents = len(learners.agents)
     return transfer.Transfers(
-        np.array(
-            [(q_states, w_every, transfer.GREATEST_CHANGE, transfer.BLEND, 5)], transfer.SETTINGS
-        ),
+        np.array([(q_states, w_every, select, 0.25, transfer.BLEND, 5)], transfer.SETTINGS),
         np.ones((agents, 2)) * scales,
         np.array([4, 4]),
         np.zeros(agents, np.int64),
@@ -71,11 +69,20 @@ def test_each_selection_rule_picks_its_state():
     learners = create()
     for state, (value, visits) in enumerate([(0.1, 1), (9.0, 2), (3.0, 20), (1.0, 4)]):
         teach(learners, 0, state, 0, value, visits)
-    picks = {
-        n: transfer.select(learners, 0, 0, transfer.Q, r) for n, r in transfer.SELECTIONS.items()
-    }
+    rules = {name: senders(learners, select=rule) for name, rule in transfer.SELECTIONS.items()}
+    picks = {name: transfer.select(learners, rules[name], 0, 0, transfer.Q) for name in rules}
     assert picks == {"greatest_change": 1, "most_visited": 2, "converged": 3}
-    assert transfer.select(learners, 0, 0, transfer.W, transfer.MOST_VISITED) == NONE
+    assert transfer.select(learners, rules["most_visited"], 0, 0, transfer.W) == NONE
+
+
+def test_a_small_change_waits_until_it_adds_up():
+    learners = create()
+    transfers, sent = senders(learners), []
+    for value in (6.0, 6.2, 6.4):
+        teach(learners, 0, 1, 0, value)
+        transfer.transfer(learners, transfers, 0)
+        sent.append(transfers.sent.sum())
+    assert sent == [1, 1, 2]
 
 
 def test_each_merge_rule():

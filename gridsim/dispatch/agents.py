@@ -134,6 +134,8 @@ class Objectives(NamedTuple):
 
 @register("q_learning")
 class QLearningGenerator(Generator):
+    """Learns a value for each of 101 outputs from one sampled reward an hour."""
+
     Settings = schema.QLearning
 
     def __init__(self, model: "DispatchModel", index: int) -> None:
@@ -179,6 +181,8 @@ class LexicographicGenerator(QLearningGenerator):
 
 @register("counterfactual")
 class CounterfactualGenerator(Generator):
+    """Improves a day plan by valuing all its actions against a partner's, others held fixed."""
+
     Settings = schema.Counterfactual
 
     def plan(self) -> None:

@@ -36,7 +36,7 @@ def schedule_conditions(
                 raise InputError(scenario.fault(f"{key}.generators.{name}", message))
         new_mw = stages[-1].demand_mw
         if change.demand is not None:
-            new_mw = read_demand_mw(scenario.model_copy(update={"demand": change.demand}))
+            new_mw = read_demand_mw(scenario, f"{key}.demand", change.demand)
         if len(new_mw) != len(demand_mw):
             message = f"has {len(new_mw)} hours. Give {len(demand_mw)}, as the first demand has."
             raise InputError(scenario.fault(f"{key}.demand", message))

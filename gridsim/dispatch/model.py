@@ -58,6 +58,7 @@ class DispatchModel(Simulation):
         hour, rules = self.step_in_episode, self._plant_rules
         self.outputs_mw = self.plant.power_mw[hour]
         if hour == 0:
+            plant.forget_prices(self.plant)
             rules[plant.begin_day]()
             for generator in self.generators if self.learning else ():
                 generator.plan()
@@ -67,7 +68,7 @@ class DispatchModel(Simulation):
             self._refuse_outputs()
         if self.case.uses_ac and not self.learning:
             self._settle_on_network(hour)
-        rules[plant.account](True)
+        rules[plant.account]()
         if self.learning:
             for generator in self.generators:
                 generator.learn(generator.reward())
@@ -79,7 +80,7 @@ class DispatchModel(Simulation):
         for start, stop in pairwise(edges):
             if start in due:
                 self._impose(due[start], disturbed=True)
-            self.plant.prices["power_mw"] = np.nan
+            plant.forget_prices(self.plant)
             self.agent_class.play(self, totals[start:stop])
         self.outputs_mw = self.plant.power_mw[-1]
 

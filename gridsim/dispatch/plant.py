@@ -11,6 +11,7 @@ from gridsim.dispatch.physics import System
 OBJECTIVES = layout(cost=float, emissions=float, violation_mw=float, penalty=float)
 NOW = layout(hour=int, learning=bool, coupled=bool, deficit_mw=float, unmet_mw=float)
 PRICE = layout(power_mw=float, cost=float, emissions=float)
+PLAYED, IMAGINED = range(2)  # the latter is the slack's, had that unit not moved
 
 
 class Plant(NamedTuple):
@@ -21,7 +22,7 @@ class Plant(NamedTuple):
     previous_mw: Floats  # by unit; NaN where the hour is free of ramp limits
     marginal: Floats  # by unit: marginal loss with the slack at zero
     loss_mw: Floats  # by hour
-    prices: Records  # by hour and unit: the last output that was priced
+    prices: Records  # the last output priced: by PLAYED or IMAGINED, hour and unit
     by_unit: Records  # the objectives of the last settled hour
     by_hour: Records  # the objectives of each hour
     totals: Records  # the day's objectives so far
@@ -37,14 +38,19 @@ def create_plant(system: System, demand_mw: Floats) -> Plant:
         previous_mw=system.units["initial_mw"].copy(),
         marginal=np.zeros(units),
         loss_mw=np.zeros(hours),
-        prices=np.zeros((hours, units), PRICE),
+        prices=np.zeros((2, hours, units), PRICE),
         by_unit=np.zeros(units, OBJECTIVES),
         by_hour=np.zeros(hours, OBJECTIVES),
         totals=np.zeros(1, OBJECTIVES),
     )
     plant.now["coupled"] = system.b_matrix.any()
-    plant.prices["power_mw"] = np.nan
+    forget_prices(plant)
     return plant
+
+
+def forget_prices(plant: Plant) -> None:
+    """Call this whenever the units may have changed."""
+    plant.prices["power_mw"] = np.nan
 
 
 @kernel
@@ -90,17 +96,22 @@ def settle_slack(plant: Plant) -> float:
 
 
 @kernel
-def account(plant: Plant, reprice: bool) -> None:
-    """Price the hour and find its violations. An output that repeats yesterday's keeps its price,
-    unless `reprice` says that the units may have changed."""
+def update_price(price: Record, unit: Record, power_mw: float) -> None:
+    """Most outputs repeat yesterday's, and pricing is the dearest part of an hour."""
+    if price.power_mw != power_mw:
+        price.power_mw, price.cost = power_mw, physics.cost(unit, power_mw)
+        price.emissions = physics.emissions(unit, power_mw)
+
+
+@kernel
+def account(plant: Plant) -> None:
+    """Price the hour, and find its violations."""
     now = plant.now[0]
     hour = plant.by_hour[now.hour]
     _clear(hour)
     for index, unit in enumerate(plant.system.units):
-        power_mw, price = plant.power_mw[now.hour, index], plant.prices[now.hour, index]
-        if reprice or price.power_mw != power_mw:
-            price.power_mw, price.cost = power_mw, physics.cost(unit, power_mw)
-            price.emissions = physics.emissions(unit, power_mw)
+        power_mw, price = plant.power_mw[now.hour, index], plant.prices[PLAYED, now.hour, index]
+        update_price(price, unit, power_mw)
         limit_mw, ramp_mw = physics.violations_mw(unit, power_mw, plant.previous_mw[index])
         limit_mw += now.unmet_mw * (index == plant.system.slack)
         own = plant.by_unit[index]
@@ -126,5 +137,5 @@ def follow(plant: Plant, plan_mw: Floats) -> None:
         for index in range(plan_mw.shape[1]):
             plant.power_mw[hour, index] = plan_mw[hour, index]
         settle_slack(plant)
-        account(plant, False)
+        account(plant)
         end_hour(plant)

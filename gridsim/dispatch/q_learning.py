@@ -9,7 +9,7 @@ from gridsim.dispatch import plant as day
 from gridsim.dispatch import rewards
 from gridsim.dispatch.levels import LEVELS, allowed_levels, level_mw, nearest_level
 from gridsim.dispatch.plant import Plant
-from gridsim.learning.lexicographic import keep_best
+from gridsim.learning.lexicographic import rank_by
 from gridsim.learning.q import best_value, epsilon_nearby, greedy, updated_q
 from gridsim.learning.random import Streams
 
@@ -63,13 +63,13 @@ def _objective(objectives: Record, which: int) -> float:
 def _score_lexicographically(
     learners: Learners, index: int, state: int, low: int, high: int
 ) -> None:
-    """Rule out all but the best actions, given what the team has left of each threshold."""
+    """Score the actions, given what the team has left of each threshold."""
     scores = learners.scores[low:high]
-    for action in range(low, high):
-        learners.scores[action] = learners.q[index, state, action]
     for rank, goal in enumerate(learners.goals):
         left = goal.threshold - _objective(learners.plant.totals[0], goal.objective)
-        keep_best(learners.vector_q[index, state, rank, low:high], -left, scores)
+        rank_by(learners.vector_q[index, state, rank, low:high], -left, scores, rank == 0)
+    if learners.agents[index].reward == rewards.DIFFERENCE:
+        rank_by(learners.q[index, state, low:high], np.inf, scores, False)
 
 
 @kernel
@@ -124,8 +124,8 @@ def learn(learners: Learners, index: int, reward: float) -> None:
                 agent.vector_gamma,
             )
     if not len(learners.goals) or agent.reward == rewards.DIFFERENCE:
-        q = learners.q[index]
-        best_next = best_value(learners.q[index, next_state, low:high]) if high else 0.0
+        q, looks_ahead = learners.q[index], high > 0 and agent.gamma > 0
+        best_next = best_value(learners.q[index, next_state, low:high]) if looks_ahead else 0.0
         q[state, action] = updated_q(q[state, action], reward, best_next, agent.alpha, agent.gamma)
 
     if last and agent.episodes_left:
@@ -147,7 +147,7 @@ def play(learners: Learners, totals: Records) -> None:
                 if index != slack:
                     plant.power_mw[hour, index] = decide(learners, index)
             day.settle_slack(plant)
-            day.account(plant, False)
+            day.account(plant)
             for index in range(units if plant.now[0].learning else 0):
                 if index != slack:
                     learn(learners, index, reward(learners, index))

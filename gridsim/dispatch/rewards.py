@@ -5,7 +5,7 @@
 
 from gridsim.compiled import Record, kernel
 from gridsim.dispatch import physics
-from gridsim.dispatch.plant import Plant
+from gridsim.dispatch.plant import IMAGINED, PLAYED, Plant, update_price
 
 LOCAL, GLOBAL, DIFFERENCE = range(3)
 REWARDS = {"local": LOCAL, "global": GLOBAL, "difference": DIFFERENCE}
@@ -43,7 +43,7 @@ def _had_it_held(
     if change_mw == 0:
         return hour.cost, hour.emissions, hour.penalty if rules.slack_penalty else 0.0
     if now.hour:
-        held = plant.prices[now.hour - 1, index]
+        held = plant.prices[PLAYED, now.hour - 1, index]
         cost, emissions = held.cost, held.emissions
     else:
         cost, emissions = physics.cost(unit, held_mw), physics.emissions(unit, held_mw)
@@ -57,5 +57,10 @@ def _had_it_held(
     if rules.slack_penalty:
         limit_mw, ramp_mw = physics.violations_mw(slack, slack_mw, plant.previous_mw[system.slack])
         return cost, emissions, physics.penalty(limit_mw + unmet_mw, ramp_mw)
-    cost += physics.cost(slack, slack_mw) - slacks.cost
-    return cost, emissions + physics.emissions(slack, slack_mw) - slacks.emissions, 0.0
+    imagined = plant.prices[IMAGINED, now.hour, index]
+    update_price(imagined, slack, slack_mw)
+    return (
+        cost + imagined.cost - slacks.cost,
+        emissions + imagined.emissions - slacks.emissions,
+        0.0,
+    )

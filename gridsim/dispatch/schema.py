@@ -153,6 +153,8 @@ class ThresholdedQLearning(TabularMethod):
     thresholds: dict[Objective, Number] = {}
     """The day's total that is good enough, by objective. By default 10 million for the penalty,
     what sharing the demand evenly would give for the others, and none for the last."""
+    alpha: Fraction = 1.0
+    """Learning rate. Averaging would keep the penalties of early exploration for too long."""
     gamma: Fraction = 1.0
     """Discount factor. The thresholds are day totals only if it is 1."""
     tie_gamma: Fraction = 0.0

@@ -92,6 +92,8 @@ def best_utility(enjoyment: Floats, nights: int) -> float:
 
 @register("q_learning")
 class Patron(Agent):
+    """Learns a value for each night."""
+
     kind = "bar"
     Settings = BarLearning
 

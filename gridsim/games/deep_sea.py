@@ -9,7 +9,7 @@ from gridsim.compiled import Floats, Records, kernel, layout
 from gridsim.errors import RunError
 from gridsim.games.game import GameCase, GameModel
 from gridsim.games.schema import DeepSeaScenario, ThresholdedDiving, WeightedDiving
-from gridsim.learning.lexicographic import keep_best
+from gridsim.learning.lexicographic import rank_by
 from gridsim.learning.q import epsilon_greedy, greedy, updated_q
 from gridsim.learning.random import Streams, create_streams
 from gridsim.registry import register
@@ -52,12 +52,12 @@ def is_over(sea: Sea) -> bool:
 def _score_actions(sea: Sea) -> None:
     now = sea.now[0]
     values = sea.q[now.row, now.column]
-    for action in range(len(MOVES)):
-        weighted = values[TREASURE, action] + now.step_cost * values[TIME, action]
-        sea.scores[action] = 0.0 if now.lexicographic else weighted
     if now.lexicographic:
-        keep_best(values[TREASURE], NEARLY * now.threshold, sea.scores)
-        keep_best(values[TIME], np.inf, sea.scores)
+        rank_by(values[TREASURE], NEARLY * now.threshold, sea.scores, True)
+        rank_by(values[TIME], np.inf, sea.scores, False)
+    else:
+        for action in range(len(MOVES)):
+            sea.scores[action] = values[TREASURE, action] + now.step_cost * values[TIME, action]
 
 
 @kernel
@@ -104,6 +104,8 @@ def play(sea: Sea, totals: Records) -> None:
 
 @register("q_learning")
 class Submarine(Agent):
+    """Learns the treasure and the steps that follow each move, and weighs them together."""
+
     kind = "deep_sea_treasure"
     Settings: Any = WeightedDiving
 
@@ -117,6 +119,8 @@ class Submarine(Agent):
 
 @register("tlq")
 class LexicographicSubmarine(Submarine):
+    """Seeks enough treasure first, and then the fewest steps."""
+
     Settings = ThresholdedDiving
 
 

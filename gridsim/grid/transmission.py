@@ -69,7 +69,7 @@ class Transmission:
                 run_power_flow(net)
                 self._rerun = Rerun(net)
             else:
-                run_power_flow(net, recycle={"bus_pq": True, "trafo": False, "gen": True})
+                self._rerun()
         except NotConvergedError:
             if self._rerun is not None:
                 return self.solve_hour(power_mw, demand_mw, afresh=True)

@@ -3,19 +3,17 @@
 import numpy as np
 
 from gridsim.compiled import Floats, kernel
+from gridsim.learning.q import best_value
 
 
 @kernel
-def keep_best(values: Floats, threshold: float, scores: Floats) -> None:
-    """Of the actions still in the running, rule out those that another beats on one objective.
+def rank_by(values: Floats, threshold: float, scores: Floats, first: bool) -> None:
+    """Score the actions that have led so far by one more objective, and the others -inf.
 
-    `values` count only up to `threshold` (eq. 2.34), and an action is out once its score is -inf.
-    Applied to each objective in turn, this leaves the actions that algorithm 1 finds superior; the
-    scores that remain break the tie among them.
+    `values` count only up to `threshold` (eq. 2.34). After a call for each objective in turn, the
+    highest scores mark the actions that algorithm 1 finds superior.
     """
-    best = -np.inf
+    leading = -np.inf if first else best_value(scores)
     for action in range(len(values)):
-        best = max(best, values[action] if scores[action] > -np.inf else -np.inf)
-    enough = min(best, threshold)
-    for action in range(len(values)):
-        scores[action] = scores[action] if values[action] >= enough else -np.inf
+        enough = values[action] if values[action] < threshold else threshold
+        scores[action] = enough if scores[action] >= leading else -np.inf

@@ -58,7 +58,6 @@ class DispatchModel(Simulation):
         hour, rules = self.step_in_episode, self._plant_rules
         self.outputs_mw = self.plant.power_mw[hour]
         if hour == 0:
-            plant.forget_prices(self.plant)
             rules[plant.begin_day]()
             for generator in self.generators if self.learning else ():
                 generator.plan()
@@ -73,6 +72,8 @@ class DispatchModel(Simulation):
             for generator in self.generators:
                 generator.learn(generator.reward())
         rules[plant.end_hour]()
+        if hour + 1 == self.steps_per_episode:
+            plant.forget_prices(self.plant)
 
     def run_compiled(self, first_episode: int, totals: Records) -> None:
         due = {at - first_episode: n for at, n in self._disturbances.items() if self.learning}
@@ -80,8 +81,8 @@ class DispatchModel(Simulation):
         for start, stop in pairwise(edges):
             if start in due:
                 self._impose(due[start], disturbed=True)
-            plant.forget_prices(self.plant)
             self.agent_class.play(self, totals[start:stop])
+            plant.forget_prices(self.plant)
         self.outputs_mw = self.plant.power_mw[-1]
 
     def needs_mesa(self) -> str | None:

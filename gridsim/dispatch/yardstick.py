@@ -58,7 +58,7 @@ class Yardstick:
     def gap_percent(self, weights: tuple[float, float], cap: float | None, value: float) -> float:
         """How far a weighted objective lies above the optimum's."""
         best = float(weights @ self.objectives(self.optimum(weights, cap).power_mw))
-        return round(100 * (value - best) / (abs(best) or 1.0), 9) + 0.0
+        return round(100 * (value - best) / (abs(best) or 1.0), 6) + 0.0
 
     def front(self, points: int = FRONT_POINTS) -> Front:
         return remembered(pareto_front, *self._problem(), points)

@@ -20,7 +20,7 @@ from gridsim.experiments import parts, summary
 from gridsim.experiments.files import DRAFTS, write_text, writing
 from gridsim.experiments.results import Results, read_record
 from gridsim.experiments.study import Study, Task
-from gridsim.experiments.tables import to_arrow, write_csv, write_parquet
+from gridsim.experiments.tables import ROWS_PER_GROUP, to_arrow, write_csv, write_parquet
 from gridsim.scenario.base import Scenario
 from gridsim.scenario.loading import dump
 from gridsim.scenario.sweep import shown_values, with_absolute_paths
@@ -134,8 +134,8 @@ class Folder:
         for name in holders:
             paths = holders[name] or empty[name]
             schemas = dict.fromkeys(parts.read_schema(path, name) for path in paths)
-            tables = (parts.read_table(path, name) for path in paths)
-            write_parquet(self.path / f"{name}.parquet", schemas, tables)
+            batches = (batch for path in paths for batch in parts.read_batches(path, name))
+            write_parquet(self.path / f"{name}.parquet", schemas, batches)
         runs = summary.runs_table(self.study, metrics)
         _write_table(self.path, "runs", runs)
         notices = [*dict.fromkeys(self.record["notices"]), *summary.notices(self.study, said, runs)]
@@ -175,7 +175,7 @@ def _write_scenario(path: Path, scenario: Scenario) -> None:
 
 def _write_table(path: Path, name: str, frame: pd.DataFrame) -> None:
     table = to_arrow(frame)
-    write_parquet(path / f"{name}.parquet", [table.schema], [table])
+    write_parquet(path / f"{name}.parquet", [table.schema], table.to_batches(ROWS_PER_GROUP))
     if name == "runs":
         write_csv(path / "runs.csv", frame)
 

@@ -1,6 +1,7 @@
 """One finished run as a file: a zip of its metrics and notices, and of its tables as Arrow."""
 
 import json
+from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 
-from gridsim.experiments.tables import to_arrow
+from gridsim.experiments.tables import ROWS_PER_GROUP, to_arrow
 from gridsim.simulation import Outcome
 
 
@@ -24,7 +25,7 @@ def pack(outcome: Outcome) -> bytes:
                 archive.open(f"{name}.arrows", "w", force_zip64=True) as member,
                 pa.ipc.new_stream(member, table.schema, options=options) as stream,
             ):
-                stream.write_table(table, max_chunksize=2**20)
+                stream.write_table(table, max_chunksize=ROWS_PER_GROUP)
     return packed.getvalue()
 
 
@@ -47,7 +48,6 @@ def read_schema(path: Path, name: str) -> pa.Schema:
         return pa.ipc.open_stream(member).schema
 
 
-def read_table(path: Path, name: str) -> pa.Table:
-    with ZipFile(path) as archive:
-        options = pa.ipc.IpcReadOptions(use_threads=False)
-        return pa.ipc.open_stream(archive.read(f"{name}.arrows"), options=options).read_all()
+def read_batches(path: Path, name: str) -> Iterator[pa.RecordBatch]:
+    with ZipFile(path) as archive, archive.open(f"{name}.arrows") as member:
+        yield from pa.ipc.open_stream(member, options=pa.ipc.IpcReadOptions(use_threads=False))

@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 from gridsim.errors import Fault, GridsimError, InputError
 from gridsim.experiments.parts import pack
 from gridsim.experiments.tables import label_types, labelled
-from gridsim.experiments.user_code import plugin_files
+from gridsim.experiments.user_code import included_scripts, plugin_files
 from gridsim.plugins import blame
 from gridsim.registry import case_class
 from gridsim.scenario.base import Scenario
@@ -55,8 +55,9 @@ class Study:
             message = f"{size:,} runs in all are over the limit of {MAX_RUNS:,}. Split the study."
             raise InputError(scenario.fault("runs", message))
         files = {file for point in self.points for _, file in point.scenario.files()}
-        self.code_files = plugin_files(scenario)
-        self.sha256 = {file: _sha256(file) for file in (*sorted(files), *self.code_files)}
+        self.sha256 = {file: _sha256(file) for file in sorted(files)}
+        self.code_files = [*plugin_files(scenario), *included_scripts(self.sha256)]
+        self.sha256 |= {file: _sha256(file) for file in self.code_files}
         self.packs = False  # whether outcomes are packed for saving, by whoever performs them
         self._cases: dict[int, Case] = {}
 

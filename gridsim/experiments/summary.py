@@ -35,8 +35,9 @@ def provenance(study: Study) -> dict[str, Any]:
         settings.update(json.dumps([list(point.values), data]).encode())
         for key, file in point.scenario.files():
             hashes.setdefault(key, {})[study.sha256[file]] = None
+    for file in study.code_files:
+        hashes.setdefault(file.name, {})[study.sha256[file]] = None
     sha256 = {key: " ".join(found) for key, found in hashes.items()}
-    sha256 |= {f"plug-in {p.name}": study.sha256[p] for p in study.code_files}
     for name, source in registered_sources(study.scenario).items():
         sha256[f"code of {name}"] = hashlib.sha256(source.encode()).hexdigest()
     return {

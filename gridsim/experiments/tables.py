@@ -16,7 +16,7 @@ from gridsim.scenario.base import Scenario
 from gridsim.scenario.sweep import shown_values
 
 FORMAT = 1
-ROWS_PER_GROUP = 100_000  # small runs are gathered into Parquet row groups of about this size
+ROWS_PER_GROUP = 100_000  # tables are saved and read in pieces of about this size
 
 Where: TypeAlias = Mapping[str, Any]  # a value, or a list of values, by column
 
@@ -67,34 +67,31 @@ def join(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 
 def to_arrow(table: pd.DataFrame) -> pa.Table:
-    """Categories get codes of one width, so that all runs of a table share a schema."""
-    arrow = pa.Table.from_pandas(table, preserve_index=False, nthreads=1).replace_schema_metadata()
-    fields = [
+    return pa.Table.from_pandas(table, preserve_index=False, nthreads=1).replace_schema_metadata()
+
+
+def write_parquet(
+    path: Path, schemas: Iterable[pa.Schema], batches: Iterable[pa.RecordBatch]
+) -> None:
+    """Join batches of these schemas into one file, holding only a row group at a time."""
+    fields = [  # together, the runs may have more categories than one run's codes can count
         field.with_type(pa.dictionary(pa.int32(), field.type.value_type))
         if pa.types.is_dictionary(field.type)
         else field
-        for field in arrow.schema
+        for field in pa.unify_schemas(list(schemas), promote_options="permissive")
     ]
-    return arrow.cast(pa.schema(fields))
-
-
-def write_parquet(path: Path, schemas: Iterable[pa.Schema], parts: Iterable[pa.Table]) -> None:
-    """Join tables of these schemas into one file, holding only a row group at a time."""
-    schema = pa.unify_schemas(list(schemas), promote_options="permissive")
-    schema = schema.with_metadata({"gridsim_format": str(FORMAT)})
+    schema = pa.schema(fields, {"gridsim_format": str(FORMAT)})
     with writing(path) as file, pq.ParquetWriter(file, schema) as writer:
         held, rows = [], 0
-        for part in parts:
-            if not len(part):
-                continue
+        for batch in filter(len, batches):
             columns = [
-                part[f.name] if f.name in part.schema.names else pa.nulls(len(part), f.type)
+                batch[f.name] if f.name in batch.schema.names else pa.nulls(len(batch), f.type)
                 for f in schema
             ]
             held.append(pa.table(columns, names=schema.names).cast(schema))
-            rows += len(part)
+            rows += len(batch)
             if rows >= ROWS_PER_GROUP:
-                writer.write_table(pa.concat_tables(held).unify_dictionaries(), 2 * ROWS_PER_GROUP)
+                writer.write_table(pa.concat_tables(held).unify_dictionaries())
                 held, rows = [], 0
         if held:
             writer.write_table(pa.concat_tables(held).unify_dictionaries())

@@ -1,11 +1,13 @@
-"""Finds the user's own code in this process, which a fresh worker would not have."""
+"""Finds the user's own code behind a scenario, which a fresh worker would not have."""
 
 import inspect
 import json
+import os
+import re
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from modulefinder import ModuleFinder
 from pathlib import Path
@@ -15,6 +17,9 @@ from gridsim.registry import REGISTERED
 from gridsim.scenario.base import Scenario
 
 OUR_PACKAGES = ("gridsim", "gridsim_adapters")
+SCRIPT_NAME = re.compile(
+    r'"([^"\n]+\.(?:glm|dss))"|(?<![\w./\\-])([\w./\\-]+\.(?:glm|dss))\b', re.I
+)
 CLIENT = ("gridsim.cli", "gridsim.experiments", "gridsim.viz")  # no run depends on these
 
 
@@ -38,6 +43,18 @@ def plugin_files(scenario: Scenario) -> list[Path]:
             finder.run_script(str(plugin))
         files += [Path(f) for module in finder.modules.values() if (f := vars(module)["__file__"])]
     return list(dict.fromkeys([*scenario.origin.plugins, *files]))
+
+
+def included_scripts(files: Iterable[Path]) -> list[Path]:
+    """The simulator scripts that those among these files mention, directly or through others."""
+    scripts = [file for file in files if file.suffix.lower() in (".glm", ".dss")]
+    given = len(scripts)
+    for script in scripts:  # the list grows
+        for names in SCRIPT_NAME.findall(script.read_text("utf-8", "replace")):
+            path = (script.parent / "".join(names).replace("\\", "/")).resolve()
+            if path not in scripts and os.path.isfile(path):  # noqa: PTH113 - any text may match
+                scripts.append(path)
+    return scripts[given:]
 
 
 def registered(scenario: Scenario) -> dict[tuple[str, str], Any]:

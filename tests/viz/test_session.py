@@ -1,0 +1,72 @@
+"""What the page does to a model, and draws of it, without a browser."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+from support import basu10, ev9
+
+import gridsim
+from gridsim.viz import draw, figure_names
+from gridsim.viz.live import kinds
+from gridsim.viz.live.inputs import offered
+from gridsim.viz.live.session import Session
+
+
+def game(kind, tmp_path):
+    path = tmp_path / "game.yaml"
+    path.write_text(f"kind: {kind}\nmethods: {{q: {{type: q_learning, episodes: 50}}}}")
+    return gridsim.load(path)
+
+
+def draw_every_tab(session):
+    panels = [panel for tab in session.view.tabs for panel in session.snapshot(tab).panels]
+    return {panel.title: panel.draw() for panel in panels}
+
+
+@pytest.mark.parametrize("kind", ["charging", "dispatch", "bar", "deep_sea_treasure"])
+def test_steps_then_running_to_the_end_equal_a_plain_run(kind, tmp_path):
+    scenario = {"charging": ev9, "dispatch": basu10}.get(kind, lambda: game(kind, tmp_path))()
+    results = gridsim.run(scenario, jobs=1)
+    with closing(Session(scenario)) as session:
+        draw_every_tab(session)
+        for _ in range(30):
+            session.step()
+        assert all(chart.axes for chart in draw_every_tab(session).values())
+        session.finish()
+        assert not session.running
+        metrics, _ = session.simulation.measure()
+    shared = [m.name for m in session.view.case.metrics if m.name in metrics]
+    assert [metrics[name] for name in shared] == results.runs.loc[0, shared].tolist()
+    if kind in ("bar", "deep_sea_treasure"):
+        assert all(draw(results, name).axes for name in figure_names(results))
+
+
+def test_the_uncontrolled_line_is_the_uncontrolled_method():
+    reference = gridsim.run(ev9(methods={"u": {"type": "uncontrolled"}}), jobs=1).grid
+    with closing(Session(ev9())) as session:
+        session.step()
+        session.train(2)
+        for _ in range(60):
+            session.step()
+        _, uncontrolled, own = session.snapshot("Grid").panels[0].draw().axes[0].patches
+    assert np.allclose(uncontrolled.get_data().values[:60], reference.transformer_kw[:60])
+    assert not np.allclose(own.get_data().values[:60], reference.transformer_kw[:60])
+
+
+def test_a_kind_without_a_view_gets_the_generic_page(monkeypatch, tmp_path):
+    monkeypatch.delitem(kinds.VIEWS, "bar")
+    with closing(Session(game("bar", tmp_path))) as session:
+        session.train(20)
+        session.step()
+        assert list(session.snapshot("Model").readings) == ["Utility"]
+        assert len(draw_every_tab(session)["Learning curve"].axes[0].lines[0].get_xdata()) == 20
+
+
+def test_one_methods_inputs_never_reach_another():
+    scenario = ev9(methods={"a": {"type": "dwl"}, "b": {"type": "dwl", "alpha": 0.5}})
+    answers = {name: spec["value"] for name, spec in offered(scenario, {}).items()}
+    answers |= {"a: alpha": "0.9", "method": "b", "fleet.count": "4"}
+    with closing(Session(scenario, **answers)) as session:
+        assert (session.simulation.method.alpha, len(session.simulation.agents)) == (0.5, 4)
+    assert "alpha" in str(Session(scenario, **answers | {"b: alpha": "high"}).error)

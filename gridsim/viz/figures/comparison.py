@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist, setp
+from matplotlib.artist import Artist
 from matplotlib.lines import Line2D
 from scipy.special import stdtrit
 
@@ -98,7 +98,8 @@ def sweep_curves(
         if not numeric:
             name_ticks(axes.xaxis, names, 30)
             if sum(map(len, names)) > 90 / columns:
-                setp(axes.get_xticklabels(), rotation=25, ha="right")
+                for name in axes.get_xticklabels():
+                    name.set(rotation=25, ha="right")
         elif pd.api.types.is_integer_dtype(runs[swept]):
             whole_ticks(axes.xaxis)
         floor_at_zero(axes.yaxis, runs[column])

@@ -76,6 +76,7 @@ def configure(scenario: Scenario, answers: Mapping[str, Any]) -> tuple[Scenario,
 def _keys(scenario: Scenario, label: str) -> Iterator[tuple[str, str, Any, str]]:
     """Each input's name and title, and the section and dotted key that hold its value."""
     keys = {"seed": "Seed"} | view_class(scenario.kind).parameters
+    candidates: list[tuple[str, str, Any, str]]
     candidates = [(key, title, scenario, key) for key, title in keys.items()]
     method = scenario.methods[label]
     candidates += [(f"{label}: {key}", title, method, key) for key, title in SETTINGS.items()]

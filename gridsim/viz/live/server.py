@@ -51,7 +51,7 @@ def _listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family)
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "unknown address"
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
         raise InputError(
             f"Cannot listen on port {port} of {host}: {cause}. "
             "Choose another with --port or --host; --port 0 takes any free port."

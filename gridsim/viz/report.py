@@ -27,6 +27,8 @@ def render_report(results: Results) -> str:
         for exhibit in exhibits(results)
     ]
     tables = list(summary_tables(results))
+    # A study that asks how far a key can rise has that as its answer.
+    tables.sort(key=lambda table: "Holds up to" not in table[1])
     return templates.get_template("report.html").render(
         results=results,
         scenario=results.scenario,

@@ -9,7 +9,6 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.colors import to_rgba
 from scipy import stats
 from support import basu10, ev9
 
@@ -62,13 +61,13 @@ def test_labels_stay_text(folder):
 
 def test_figures_draw_the_results_in_each_methods_colour(folder):
     results = gridsim.Results.read(folder)
-    _, *lines = draw(results, "load-day").axes[0].patches
+    *lines, _ = draw(results, "load-day").axes[0].lines
     for label, line in zip(LABELS, lines, strict=True):
         own = results.select("grid", {"method": label, "run": 0})
-        assert np.array_equal(line.get_data().values, own.transformer_kw[:96])
+        assert np.array_equal(line.get_ydata()[::2], own.transformer_kw[:96])
     curve = draw(results, "learning").axes[0].lines[0]
-    assert lines[0].get_edgecolor() == to_rgba(curve.get_color())
-    assert len({line.get_edgecolor() for line in lines}) == 3
+    assert lines[0].get_color() == curve.get_color()
+    assert len({line.get_color() for line in lines}) == 3
     with pytest.raises(gridsim.InputError, match="Did you mean 'learning'"):
         draw(results, "lerning")
 
@@ -97,7 +96,7 @@ def test_study_shows_its_sweep_published_values_and_infeasible_runs():
     for text in ("Table 9", "2,939,800", "Welch", 'class="alarm"'):
         assert text in report
     figures = lettering(report)
-    assert {"methods.*.alpha", "infeasible or past a limit"} <= figures["sweep"]
+    assert {"methods.*.alpha", "hollow: infeasible or past a limit"} <= figures["sweep"]
     assert {"q (infeasible)", "violation"} <= figures["schedules"]
     assert "q, infeasible" in figures["pareto"]
 

@@ -49,9 +49,9 @@ def test_the_uncontrolled_line_is_the_uncontrolled_method():
         session.train(2)
         for _ in range(60):
             session.step()
-        _, uncontrolled, own = session.snapshot("Grid").panels[0].draw().axes[0].patches
-    assert np.allclose(uncontrolled.get_data().values[:60], reference.transformer_kw[:60])
-    assert not np.allclose(own.get_data().values[:60], reference.transformer_kw[:60])
+        uncontrolled, own, _ = session.snapshot("Grid").panels[0].draw().axes[0].lines
+    assert np.allclose(uncontrolled.get_ydata()[:120:2], reference.transformer_kw[:60])
+    assert not np.allclose(own.get_ydata()[:120:2], reference.transformer_kw[:60])
 
 
 def test_a_kind_without_a_view_gets_the_generic_page(monkeypatch, tmp_path):

@@ -27,27 +27,34 @@ CAR_STATES = {"charging": PALETTE[2], "plugged in": PALETTE[0], "away": FAINT}
 def transformer_load(
     load_kw: pd.DataFrame,
     base_kw: pd.Series,
-    rating_kva: float | None,
+    rating_kva: float,
     looks: Mapping[str, Look],
     size: Size = WIDE,
+    apart: bool = False,
 ) -> Chart:
-    """Each method's load (a column) over the base load. Both are indexed by the steps' starts."""
-    chart, key = Chart(size), dict[str, Artist]()
-    axes = chart.panel("", "Transformer load, kW")
+    """Each method's load (a column) over the base load. Both are indexed by the steps' starts.
+
+    `apart` gives each method its own panel.
+    """
+    groups = [[label] for label in load_kw] if apart else [list(load_kw)]
+    columns = 1 + (len(groups) > 1)
+    rows = -(-len(groups) // columns)
+    chart, key = Chart((size[0], size[1] * (0.6 + 0.4 * rows))), dict[str, Artist]()
     edges = step_edges(base_kw.index)
-    base = axes.stairs(base_kw, edges, fill=True, color=FAINT)
-    for label, own_kw in load_kw.items():
-        look = looks[str(label)]
-        key[str(label)] = axes.stairs(
-            own_kw, edges, baseline=None, color=look.colour, ls=look.dashes, lw=1.3
-        )
-    key["base load"] = base
-    if rating_kva:
-        key[f"rating, {rating_kva:,.0f} kVA"] = axes.axhline(rating_kva, color=INK, ls=":", lw=1.2)
-    values = np.array([0, rating_kva or 1, *base_kw, *load_kw.to_numpy().ravel()])
-    axes.set(xlim=(edges[0], edges[-1]), ylim=(np.nanmin(values), 1.08 * np.nanmax(values)))
-    clock_ticks(axes)
-    chart.key(key)
+    values = np.array([0, rating_kva, *base_kw, *load_kw.to_numpy().ravel()])
+    for place, labels in enumerate(groups):
+        y_label = "Load, kW" if apart else "Transformer load, kW"
+        axes = chart.panel("", "" if place % columns else y_label, rows, columns, place + 1)
+        axes.set(xlim=(edges[0], edges[-1]), ylim=(np.nanmin(values), 1.08 * np.nanmax(values)))
+        # `stairs` would draw the same, but takes several times as long to find its limits.
+        times = edges.repeat(2)[1:-1]
+        base = axes.fill_between(times, base_kw.to_numpy().repeat(2), color=FAINT, lw=0)
+        for label in labels:
+            look, own_kw = looks[label], load_kw[label].to_numpy().repeat(2)
+            (key[label],) = axes.plot(times, own_kw, color=look.colour, ls=look.dashes, lw=1.2)
+        rating = axes.axhline(rating_kva, color=INK, ls=":", lw=1.2)
+        clock_ticks(axes)
+    chart.key(key | {"base load": base, f"rating, {rating_kva:,.0f} kVA": rating})
     return chart
 
 

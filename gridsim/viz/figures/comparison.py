@@ -87,12 +87,14 @@ def sweep_curves(
             mean = groups[column].mean()
             spread = half_interval(groups[column].sem(), groups[column].count())
             (key[str(label)],) = axes.plot(
-                mean, color=look.colour, ls=look.dashes, marker=look.marker, ms=4, lw=1.4
+                mean, color=look.colour, ls=look.dashes, marker=look.marker, ms=5, lw=1.4
             )
             axes.vlines(mean.index, mean - spread, mean + spread, color=look.colour, lw=1)
             if len(infeasible := mean[~groups["within"].all()]):
-                axes.plot(infeasible, "x", color=ALARM, ms=9, mew=1.6)
-                marks["infeasible or past a limit"] = infeasible_mark()
+                axes.plot(infeasible, look.marker, color=look.colour, mfc="white", ms=6, zorder=3)
+                marks["hollow: infeasible or past a limit"] = Line2D(
+                    [], [], color=INK, marker="o", mfc="white", ls=""
+                )
         for bound in limits.get(column, ()):
             marks["limit"] = axes.axhline(bound, color=INK, ls=":", lw=1.2)
         if not numeric:

@@ -114,7 +114,9 @@ def network_state(
         key[ringed[0]] = Line2D([], [], marker="o", ls="", mfc="none", mec=INK, ms=9, mew=1.4)
     middles = np.average(layout.transformers, axis=1, weights=(1, 2))
     side = 170 if len(middles) <= MOST_LABELLED_TRANSFORMERS else 50
-    axes.scatter(middles[:, 0], middles[:, 1], side, transformer_percent, marker="s", zorder=4, **loading)
+    axes.scatter(
+        middles[:, 0], middles[:, 1], side, transformer_percent, marker="s", zorder=4, **loading
+    )
     if len(middles) <= MOST_LABELLED_TRANSFORMERS:
         for middle, percent in zip(middles, transformer_percent, strict=True):
             colour = ALARM if percent > 100 else INK

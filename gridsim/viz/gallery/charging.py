@@ -32,7 +32,12 @@ class ChargingGallery(Gallery):
                     f"Transformer load over {span}{self.at_setting}",
                     f"The first run, from noon on {times[0]:%d %B %Y}. With several transformers, "
                     "load and rating are their sums.",
-                    partial(self._load, grids, times[: days * per_day]),
+                    partial(
+                        self._load,
+                        grids,
+                        times[: days * per_day],
+                        apart=days > 1 and len(grids) > 3,
+                    ),
                 )
         loading = {label: rows.loading_percent for label, rows in grids.items()}
         yield Exhibit(
@@ -52,11 +57,11 @@ class ChargingGallery(Gallery):
             )
             yield from self._policies(agents)
 
-    def _load(self, grids: dict[str, pd.DataFrame], times: pd.Index) -> Chart:
+    def _load(self, grids: dict[str, pd.DataFrame], times: pd.Index, apart: bool) -> Chart:
         load_kw = pd.DataFrame({label: rows.transformer_kw[times] for label, rows in grids.items()})
         base_kw = next(iter(grids.values())).base_load_kw[times]
         rating_kva = next(iter(self.first_runs("runs", ["rating_kva"]).values())).rating_kva.item()
-        return transformer_load(load_kw, base_kw, rating_kva, self.looks)
+        return transformer_load(load_kw, base_kw, rating_kva, self.looks, apart=apart)
 
     def _charge(self, agents: dict[str, pd.DataFrame], times: pd.Index) -> Chart:
         ends = times + (times[1] - times[0])

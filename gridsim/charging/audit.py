@@ -6,7 +6,7 @@ import numpy as np
 
 from gridsim.charging.history import History
 from gridsim.charging.homes import home_loads
-from gridsim.grid.pandapower_solver import PandapowerSolver
+from gridsim.grid.audit import Auditor
 
 if TYPE_CHECKING:
     from gridsim.charging.case import ChargingCase
@@ -15,7 +15,7 @@ SAMPLED_STEPS = 2
 
 
 def audit(case: "ChargingCase", history: History, rng: np.random.Generator) -> None:
-    grid, auditor = history.grid, PandapowerSolver(case.feeder)
+    grid, auditor = history.grid, Auditor(case.feeder)
     worst = {grid["loading_percent"].argmax(), grid["min_voltage_pu"].argmin()}
     for row in sorted(worst.union(rng.integers(len(grid), size=SAMPLED_STEPS))):
         step = history.first_step + row

@@ -46,7 +46,9 @@ def check_fleet(scenario: ChargingScenario, cars: int, homes: int) -> None:
         raise InputError(*(scenario.fault(*fault) for fault in faults))
 
 
-def draw_cars(fleet: Fleet, default_kw: float, transformers: Ints, rng: Randomness) -> Records:
+def draw_cars(
+    fleet: Fleet, default_kw: float | list[float], transformers: Ints, rng: Randomness
+) -> Records:
     """A car for each of these homes' transformers. Car i is the same whatever their number."""
     cars = np.zeros(len(transformers), CAR)
     cars["charger_kw"] = draw(fleet.charger_kw or default_kw, rng("charger_kw"), cars.shape)

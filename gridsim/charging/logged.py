@@ -1,6 +1,6 @@
 """A charging log as the fleet: each station is a car, and each charge is a visit."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import pandas as pd
 from gridsim.charging.calendar import Calendar
 from gridsim.charging.fleet import Trips
 from gridsim.charging.schema import ChargingScenario
-from gridsim.compiled import Records
+from gridsim.compiled import Floats, Records
 from gridsim.errors import InputError
 
 MINUTE = pd.Timedelta(minutes=1)
@@ -18,7 +18,7 @@ RATED_MINUTES = 30  # a shorter charge says little about the charger's power
 class LoggedFleet(NamedTuple):
     trips: Trips  # with energy as the stations metered it
     stations: list[str]  # by car
-    charger_kw: float  # unless the scenario gives it
+    charger_kw: list[float]  # by car, unless the scenario gives it
     notices: list[str]
 
 
@@ -40,22 +40,20 @@ def place_log(scenario: ChargingScenario, charges: pd.DataFrame, calendar: Calen
     rows["arrive"], rows["depart"] = (
         (charges[c] - origin) / MINUTE for c in ("plug_in", "plug_out")
     )
-    minutes = np.maximum(rows["depart"] - rows["arrive"], RATED_MINUTES)
-    charger_kw = max(float(np.ceil(600 * rows["kwh"] / minutes).max()), 1) / 10
-    if scenario.fleet.charger_kw is None:
-        notices.append(
-            f"Chargers are rated {charger_kw:g} kW, the highest mean power in the log. "
-            "Set fleet.charger_kw if you know better."
-        )
     count = count_stations(scenario, charges)
     rows = rows[rows["car"] < count].sort_values(["car", "arrive"])
+    charger_kw = _ratings_kw(rows)
+    if scenario.fleet.charger_kw is None:
+        notices.append(
+            f"Chargers are rated from {charger_kw.min():g} to {charger_kw.max():g} kW, by the "
+            "log's highest mean powers. Set fleet.charger_kw if you know better."
+        )
     overlaps = rows["arrive"] < rows.groupby("car")["depart"].cummax().groupby(rows["car"]).shift()
     if overlaps.any():
         notices.append(f"{overlaps.sum():,} charges overlap another at their station, and join it.")
-    joined = {"car": "first", "arrive": "first", "depart": "max", "kwh": "sum"}
-    visits = rows.groupby((~overlaps).cumsum()).agg(joined)
+    trips = _visits(rows.groupby((~overlaps).cumsum()), calendar.step_minutes)
     days = calendar.evaluation_days
-    if not ((visits["arrive"] < 1440 * days.stop) & (visits["depart"] > 1440 * days.start)).any():
+    if not ((trips.arrive < 1440 * days.stop) & (trips.depart > 1440 * days.start)).any():
         message = (
             "no charge falls in the evaluation days. Move evaluation_start, or give more days."
         )
@@ -64,8 +62,23 @@ def place_log(scenario: ChargingScenario, charges: pd.DataFrame, calendar: Calen
     after = days.stop - 1 - (last - origin).days
     if missing := max(before, 0) + max(after, 0):
         notices.append(f"The log does not reach {missing} of the days, which have no charging.")
-    trips = Trips(*(visits[column].to_numpy() for column in joined))
-    return LoggedFleet(trips, list(stations[:count]), charger_kw, notices)
+    return LoggedFleet(trips, list(stations[:count]), charger_kw.tolist(), notices)
+
+
+def _ratings_kw(rows: pd.DataFrame) -> Floats:
+    mean_kw = 60 * rows["kwh"] / np.maximum(rows["depart"] - rows["arrive"], RATED_MINUTES)
+    highest_kw = mean_kw.groupby(rows["car"]).max()
+    highest_kw = highest_kw.clip(lower=highest_kw.median())  # a station's cars may all linger
+    return np.ceil(10 * highest_kw.to_numpy() - 1e-9).clip(min=1) / 10
+
+
+def _visits(charges: Any, step_minutes: int) -> Trips:
+    """Each keeps the steps that it holds in part, or a short charge's load would be lost."""
+    visits = charges.agg({"car": "first", "arrive": "first", "depart": "max", "kwh": "sum"})
+    visits["arrive"] = visits["arrive"] // step_minutes * step_minutes
+    next_arrive = visits.groupby("car")["arrive"].shift(-1)
+    visits["depart"] = (-(-visits["depart"] // step_minutes) * step_minutes).clip(upper=next_arrive)
+    return Trips._make(visits[column].to_numpy() for column in Trips._fields)
 
 
 def fit_cars(log: LoggedFleet, cars: Records) -> Trips:

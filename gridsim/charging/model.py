@@ -119,6 +119,8 @@ class ChargingModel(Simulation):
         if self.local_policies:
             tables["policies"] = policies_table(self.world.team, self.local_policies)
             tables["transfers"] = self.transfers
+            if self.training_episodes and tables["policies"].empty:
+                self.notices.append("No car charged in the training days, so nothing was learned.")
         if metrics["unservable_kwh"] > 0:
             self.notices.append(
                 "Some visits are too short for their chargers, so no method could serve them: "

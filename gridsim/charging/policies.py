@@ -66,9 +66,9 @@ class PredictedLoadPolicy(BuiltInPolicy):
 
 @register("price")
 class PricePolicy(BuiltInPolicy):
-    """Do not charge while the tariff is high."""
+    """Do not charge while the tariff is high, unless that would overload the transformer later."""
 
-    objective, states = objectives.PRICE, 8
+    objective, states = objectives.PRICE, 4
 
 
 @register("reserve")

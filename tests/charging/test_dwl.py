@@ -81,8 +81,9 @@ def test_the_price_policy_trades_peak_for_cost():
         return metrics({"policies": policies}, tariff=NIGHT_RATE, training_days=9)
 
     light, heavy = outcome(0.01), outcome(10)
-    assert heavy["cost"] == approx(9 * 5 * 10 * 0.1, rel=0.02)
-    assert (heavy["cost"] < light["cost"]) and (heavy["par"] > light["par"])
+    assert heavy["cost"] < 0.95 * light["cost"]
+    assert heavy["par"] > light["par"]
+    assert heavy["overload_hours"] == 0
 
 
 @pytest.mark.parametrize("transfer", ["none", "q", "w", "q+w"])

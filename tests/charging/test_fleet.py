@@ -108,8 +108,14 @@ def test_a_log_is_the_fleet(tmp_path, method):
     assert outcome.metrics["charged_kwh"] == approx(8 / 2 + 45 + 6 + 3 + 4 / 4)
     assert outcome.metrics["unserved_kwh"] == 0
     cars = outcome.tables["cars"][["station", "charger_kw", "battery_kwh"]]
-    assert cars.to_numpy().tolist() == [["a", 4.5, 30], ["b", 4.5, 40.5]]
+    assert cars.to_numpy().tolist() == [["a", 2.8, 30], ["b", 4.5, 40.5]]
     assert any("1 charges overlap" in notice for notice in outcome.notices)
+
+
+def test_a_charge_shorter_than_a_step_still_loads_the_grid(tmp_path):
+    text = LOG + "b,2016-03-19 10:04,2016-03-19 10:13,1\n"
+    grid = evaluate(fleet=logged(tmp_path, text)).tables["grid"].set_index("time")
+    assert grid.charging_kw["2016-03-19 10:00"] == approx(2.8 + 4)
 
 
 def test_a_log_of_other_dates_moves_by_whole_weeks(tmp_path):

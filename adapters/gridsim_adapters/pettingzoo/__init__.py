@@ -6,5 +6,6 @@ except ModuleNotFoundError as error:
     error.add_note('In your clone of gridsim, run: pip install ".[pettingzoo]"')
     raise
 from gridsim_adapters.pettingzoo.charging import ChargingEnv
+from gridsim_adapters.pettingzoo.dispatch import DispatchEnv
 
-__all__ = ["ChargingEnv", "ScalarReward"]
+__all__ = ["ChargingEnv", "DispatchEnv", "ScalarReward"]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
@@ -37,22 +38,27 @@ class GridEnv(ParallelEnv[str, Rows, Any], ABC):
     render_mode = None
 
     def __init__(
-        self, names: Sequence[str], objectives: Sequence[str], actions: Sequence[spaces.Space[Any]]
+        self,
+        names: Sequence[str],
+        objectives: Sequence[str],
+        actions: Sequence[spaces.Space[Any]],
+        evaluation: bool,
     ) -> None:
         self.possible_agents = list(names)
         self.agents: list[str] = []
-        self.objectives = tuple(objectives)
+        self.objectives, self.evaluation = tuple(objectives), evaluation
         self.action_spaces = dict(zip(names, actions, strict=True))
         self.observation_spaces = {name: _unbounded(len(self.features)) for name in names}
         self.reward_spaces = {name: _unbounded(len(objectives)) for name in names}
         self.state_space = _unbounded(len(names) * len(self.features))
         self._observations: Rows = np.zeros((len(names), len(self.features)), np.float32)
         self._rewards: Rows = np.zeros((len(names), len(objectives)), np.float32)
-        self._run = -1
+        self._model: Any = None
+        self._finished = False
 
     @abstractmethod
-    def _begin(self, run: int) -> None:
-        """Start an episode, and fill in `_observations`."""
+    def _begin(self, seed: int | None) -> None:
+        """Start an episode on `_model`, and fill in `_observations`."""
 
     @abstractmethod
     def _advance(self, actions: Floats) -> bool:
@@ -72,11 +78,9 @@ class GridEnv(ParallelEnv[str, Rows, Any], ABC):
         return self._observations.flatten()
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
-        """Play the scenario's run number `seed`, or else the one after the last."""
-        self._run = self._run + 1 if seed is None else seed
-        self._begin(self._run)
-        self.agents = self.possible_agents.copy()
-        return self._by_agent(self._observations), {name: {} for name in self.agents}
+        self._begin(seed)
+        self.agents, self._finished = self.possible_agents.copy(), False
+        return self._by_agent(self._observations), self._infos()
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         names = self.possible_agents
@@ -94,14 +98,28 @@ class GridEnv(ParallelEnv[str, Rows, Any], ABC):
             self.agents = []
             raise
         if ended:
-            self.agents = []
+            self.agents, self._finished = [], True
         return (
             self._by_agent(self._observations),
             self._by_agent(self._rewards),
             dict.fromkeys(names, ended and self.ends_in_a_final_state),
             dict.fromkeys(names, ended and not self.ends_in_a_final_state),
-            {name: {} for name in names},
+            self._infos(),
         )
+
+    def measure(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+        """A finished evaluation's row of runs.csv, and its tables."""
+        if not (self.evaluation and self._finished):
+            raise RunError("Only a finished episode with evaluation=True can be measured.")
+        return self._model.measure()
+
+    def close(self) -> None:
+        self.agents = []
+        if self._model is not None:
+            self._model.close()
+
+    def _infos(self) -> ByAgent:
+        return {name: {} for name in self.possible_agents}
 
     def _by_agent(self, rows: Rows) -> ByAgent:
         """Rows of a copy, since learners keep them."""

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from gymnasium import spaces
 
 from gridsim.charging import loop, street
@@ -133,30 +132,20 @@ class ChargingEnv(GridEnv):
             raise InputError(settings.fault("training_days", message))
         objectives = objectives or list(policy_weights(settings, Dwl(type="dwl")))
         self._codes = np.array([_objective_code(name) for name in objectives])
-        self.case, self.evaluation, self.guard = ChargingCase(settings), evaluation, guard
+        self.case, self.guard = ChargingCase(settings), guard
         self._steps = steps = self.case.evaluation_steps
         if not evaluation:
             training_steps = settings.training_days * self.case.steps_per_day
             self._steps = range(steps.start - training_steps, steps.start)
-        self._model: Any = None
-        self._step = self._steps.start
+        self._run = -1
         names = [f"charger_{car}" for car in range(self.case.car_count)]
-        super().__init__(names, objectives, [spaces.Discrete(2) for _ in names])
+        super().__init__(names, objectives, [spaces.Discrete(2) for _ in names], evaluation)
 
-    def measure(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-        """A finished evaluation's row of runs.csv, and its tables."""
-        if not (self.evaluation and self._step == self._steps.stop):
-            raise RunError("Only a finished episode with evaluation=True can be measured.")
-        return self._model.measure()
-
-    def close(self) -> None:
-        self.agents = []
-        if self._model:
-            self._model.close()
-
-    def _begin(self, run: int) -> None:
+    def _begin(self, seed: int | None) -> None:
+        """Play the scenario's run number `seed`, or else the one after the last."""
+        self._run = self._run + 1 if seed is None else seed
         self.close()
-        self._model = model = self.case.model("valley_filling", run)
+        self._model = model = self.case.model("valley_filling", self._run)
         model.start(learning=not self.evaluation)
         self._step, self._actions = self._steps.start, np.zeros(len(self.possible_agents))
         model.rules[loop.begin_day](self._step // self.case.steps_per_day)

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
+from pettingzoo.utils import parallel_to_aec
+from support import basu10, model_of
+
+from gridsim.errors import InputError
+from gridsim_adapters.pettingzoo import DispatchEnv, ScalarReward
+
+LIMITS = {"p_min_mw": 0, "a": 0, "c": 0, "alpha": 0, "gamma": 0}
+RAMPS = {"ramp_up_mw": 20, "ramp_down_mw": 20}
+TWO_UNITS = {
+    "generators": [
+        {"name": "big", "p_max_mw": 200, "b": 30, "beta": 1, **LIMITS, **dict.fromkeys(RAMPS, 200)},
+        {"name": "small", "p_max_mw": 100, "b": 10, "beta": 4, **LIMITS, **RAMPS},
+    ],
+    "demand": [100, 120],
+    "grid": {},
+    "slack": "big",
+}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo.test.api_test")
+@pytest.mark.parametrize("continuous", [False, True])
+def test_pettingzoos_own_checks(continuous):
+    def create():
+        return DispatchEnv(basu10(), continuous=continuous, reward="difference")
+
+    parallel_api_test(create())
+    parallel_seed_test(create)
+    api_test(parallel_to_aec(ScalarReward(create(), {"cost": 1})), num_cycles=30)
+
+
+@pytest.mark.parametrize(
+    ("reward", "expected"),
+    [
+        ("local", [-600, -240, 0]),
+        ("global", [-600 - 1800, -240 - 60, 0]),
+        ("difference", [20 * (30 - 10), 20 * (1 - 4), 0]),  # 20 MW moved from big to small
+    ],
+)
+def test_rewards_worked_out_on_paper(reward, expected):
+    env = DispatchEnv(basu10(TWO_UNITS), reward=reward)
+    observations, infos = env.reset()
+    assert observations["small"].tolist() == [0, 100, 0, 0, 100, 0]
+    assert infos["small"]["action_mask"].all()
+    observations, _, terminated, _, infos = env.step({"small": 40})
+    assert observations["small"].tolist() == [1, 120, 40, 20, 60, 60]
+    assert np.flatnonzero(infos["small"]["action_mask"]).tolist() == list(range(20, 61))
+    assert not terminated["small"]
+    _, rewards, terminated, *_ = env.step({"small": 60})
+    assert rewards["small"] == pytest.approx(expected)
+    assert terminated["small"] and not env.agents
+
+
+def test_a_broken_ramp_is_penalised_and_a_reset_forgets_it():
+    env = DispatchEnv(basu10(TWO_UNITS), evaluation=True)
+    env.reset()
+    env.step({"small": 90})
+    env.reset()
+    env.step({"small": 10})
+    assert env.step({"small": 35})[1]["small"][2] < -5e6
+    assert env.measure()[0]["violation_mw"] == pytest.approx(5)
+
+
+def test_playing_a_methods_schedule_gives_its_results():
+    outcome = model_of(basu10()).evaluate()
+    schedule = outcome.tables["agents"].pivot(index="step", columns="agent", values="power_mw")
+    env = DispatchEnv(basu10(), evaluation=True, continuous=True)
+    env.reset()
+    paid = [env.step(dict(hour))[1]["G2"] for _, hour in schedule.iterrows()]
+    expected = [outcome.metrics[name] for name in env.objectives]
+    assert [env.measure()[0][name] for name in env.objectives] == expected
+    assert -np.sum(paid, axis=0) == pytest.approx(expected, rel=1e-5)
+
+
+def test_disturbances_come_at_their_episode():
+    env = DispatchEnv(basu10(TWO_UNITS, disturbances=[{"episode": 1, "demand_scale": 1.5}]))
+    second_hours_mw = []
+    for seed in (0, None, None, 0):
+        env.reset(seed)
+        second_hours_mw.append(env.step({"small": 50})[0]["small"][1])
+        env.step({"small": 50})
+    assert second_hours_mw == [120, 180, 180, 120]
+
+
+@pytest.mark.parametrize("action", [-1, 101, 0.5, float("nan")])
+def test_an_action_outside_its_space_is_refused(action):
+    env = DispatchEnv(basu10(TWO_UNITS))
+    env.reset()
+    with pytest.raises(InputError, match="small's action"):
+        env.step({"small": action})

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
+from gridsim_adapters.pettingzoo import ChargingEnv, DispatchEnv, ScalarReward
 from harness import ROOT, best_time_s, print_machine, print_table
 
 import gridsim
-from gridsim_adapters.pettingzoo import ChargingEnv, DispatchEnv, ScalarReward
 
 
 def rate(env: Any, episodes: int) -> float:

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from gridsim_adapters.pettingzoo import DispatchEnv, ScalarReward
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
 from pettingzoo.utils import parallel_to_aec
 from support import basu10, model_of
 
 from gridsim.errors import InputError
-from gridsim_adapters.pettingzoo import DispatchEnv, ScalarReward
 
 LIMITS = {"p_min_mw": 0, "a": 0, "c": 0, "alpha": 0, "gamma": 0}
 RAMPS = {"ramp_up_mw": 20, "ramp_down_mw": 20}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -13,7 +13,7 @@ from gridsim.charging.methods import Dwl, Guarded
 from gridsim.charging.policies import BuiltInPolicy
 from gridsim.charging.team import policy_weights
 from gridsim.compiled import BoundKernels, Floats, Ints, kernel
-from gridsim.errors import InputError, RunError, suggest
+from gridsim.errors import InputError, suggest
 from gridsim.grid.solver import NotConvergedError
 from gridsim.registry import registered
 from gridsim.scenario.base import Scenario

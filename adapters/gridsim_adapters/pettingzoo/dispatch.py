@@ -96,11 +96,15 @@ class DispatchEnv(GridEnv):
 
     def _advance(self, actions: Floats) -> bool:
         model, hour = self._model, self._model.step_in_episode
-        valid = np.isfinite(actions) if self.continuous else actions == np.clip(actions.round(), 0, TOP)
+        valid = (
+            np.isfinite(actions) if self.continuous else actions == np.clip(actions.round(), 0, TOP)
+        )
         if not valid.all():
             raise self._bad_action(actions, int(valid.argmin()))
         for generator, action in zip(model.generators, actions.tolist(), strict=True):
-            generator.chosen_mw = action if self.continuous else level_mw(generator.unit, int(action))
+            generator.chosen_mw = (
+                action if self.continuous else level_mw(generator.unit, int(action))
+            )
         self._settled.previous_mw[:] = model.plant.previous_mw
         model.step()
         self._settled.now[:], self._settled.now["hour"] = model.plant.now, hour

@@ -14,7 +14,6 @@ from gridsim.charging.policies import BuiltInPolicy
 from gridsim.charging.team import policy_weights
 from gridsim.compiled import BoundKernels, Floats, Ints, kernel
 from gridsim.errors import InputError, suggest
-from gridsim.grid.solver import NotConvergedError
 from gridsim.registry import registered
 from gridsim.scenario.base import Scenario
 from gridsim_adapters.pettingzoo.base import GridEnv, Rows, with_one_method
@@ -158,10 +157,7 @@ class ChargingEnv(GridEnv):
         self._actions[:] = actions
         if (index := self._rules[_act](self.guard)) != ALL_VALID:
             raise self._bad_action(actions, index)
-        try:
-            self._model.solver.solve(60.0 * self.case.scenario.step_minutes * self._step)
-        except NotConvergedError:
-            raise self._model._diverged() from None
+        self._model.solve_grid(self._step)
         self._step += 1
         last = self._step == self._steps.stop
         self._rules[_close](last)

@@ -93,7 +93,7 @@ def _meters(feeder: Feeder) -> Iterator[_Meter]:
     for bus in model["ref"]:
         yield _Meter(admittance, bus, bus, loss_kw_per_pu=base_kva)
     shunts = sparse.diags_array(model["bus"][:, GS] / net.sn_mva).tocsr()
-    for bus in np.flatnonzero(model["bus"][:, GS]):
+    for bus in np.flatnonzero(model["bus"][:, GS]).tolist():
         yield _Meter(shunts, bus, bus, loss_kw_per_pu=-base_kva)
     ends = {F_BUS: sparse.csr_array(model["Yf"]), T_BUS: sparse.csr_array(model["Yt"])}
     in_service = model["branch_is"]

@@ -16,6 +16,8 @@ from gridsim.grid.inspection import summarise
 from gridsim.grid.matlab import evaluate_case
 from gridsim.grid.networks import load_network, read_network
 
+COLUMNS_1_4 = "name bus p_kw q_kvar vm_pu sn_kva scaling in_service type"
+
 # 40 kW through 0.75 ohms from 400 V leaves 300 V.
 CASE = """function mpc = street
 %STREET  It's in kW and ohms; see below.
@@ -72,7 +74,7 @@ def test_version_1_files_are_converted_from_kilowatts(read):
         "line": table({"from_bus": 0, "to_bus": 1, "imax_ka": 1, "parallel": 1, **cable, **live}),
         "load": table({"bus": 1, "p_kw": 40, "q_kvar": 0, "scaling": 1, **live}),
     }
-    saved |= {name: {"p_kw": {}, "type": {}} for name in ("gen", "sgen", "storage")}
+    saved |= {name: {c: {} for c in COLUMNS_1_4.split()} for name in ("gen", "sgen")}
     summary = summarise(read(saved))
     assert (summary["load_mw"], summary["min_voltage_pu"]) == approx((0.04, 0.75))
 

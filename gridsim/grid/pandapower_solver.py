@@ -1,15 +1,12 @@
-"""pandapower's own Newton-Raphson power flow, and its audit of other solvers."""
+"""pandapower's own Newton-Raphson power flow, as a solver."""
 
 import numpy as np
 
-from gridsim.errors import RunError
 from gridsim.grid.elements import copy_network
 from gridsim.grid.feeder import Feeder
 from gridsim.grid.newton import Rerun
 from gridsim.grid.solver import Solver
 from gridsim.grid.supply import Transformer
-
-AUDIT_TOLERANCE_PU = 1e-6
 
 _BRANCHES = ("line", "trafo", "trafo3w", "impedance", "tcsc", "dcline", "line_dc")
 
@@ -48,16 +45,3 @@ class PandapowerSolver(Solver):
             return results.at[label, "loading_percent"]
         power_kva = 1000 * np.hypot(results.at[label, "p_mw"], results.at[label, "q_mvar"])
         return 100 * power_kva / net[table].at[label, "vm_pu"] / rating_kva
-
-    def audit(self, when: str, transformer_kw: float, min_voltage_pu: float) -> None:
-        """Solve the loads in `flow`, and stop the run if another solver's figures differ."""
-        self.solve(0)
-        own_kw, own_pu = self.flow.transformer_kw.sum(), self.flow.min_voltage_pu[0]
-        same_voltage = abs(own_pu - min_voltage_pu) <= AUDIT_TOLERANCE_PU
-        margin_kw = 1e-3 + 1e-5 * abs(own_kw) + 1e-7 * self.feeder.ratings_kva.sum()
-        if not (same_voltage and abs(own_kw - transformer_kw) <= margin_kw):
-            raise RunError(
-                f"pandapower disagrees with the solver at {when}: {own_kw:.3f} kW and "
-                f"{own_pu:.6f} pu against {transformer_kw:.3f} kW and {min_voltage_pu:.6f} pu. "
-                "Set grid.solver to pandapower."
-            )

@@ -47,7 +47,7 @@ class FeederGrid(Section):
     """The homes' phases in turn, such as `abc`, or `balanced`. By default a home takes the phase of
     the load that it replaces. Only a three-phase solver tells them apart."""
     rating_kva: Positive | None = None
-    """What a feeder with no transformer can supply. By default, its first lines' rating."""
+    """The rating of a feeder with no rated transformer. By default, that of its first lines."""
     power_factor: Annotated[Positive, Field(le=1)] = 0.95
     """Of the homes, lagging. Chargers draw no reactive power."""
     timeout_s: Positive = 60.0

@@ -14,6 +14,7 @@ from gridsim.grid.elements import Network
 from gridsim.grid.extras import missing_extra
 from gridsim.grid.feeder import Feeder
 from gridsim.grid.newton import NotConvergedError
+from gridsim.registry import registered
 from gridsim.scenario.base import Scenario
 
 __all__ = ["Flow", "NotConvergedError", "Solver", "solver_class"]
@@ -34,6 +35,7 @@ class Flow(NamedTuple):
 class Solver(ABC):
     """Solves one feeder, step after step, for one run."""
 
+    kind: ClassVar[str] = "solver"  # its group, for `gridsim.register`
     three_phase: ClassVar[bool] = False  # whether it honours `feeder.home_phases`
 
     def __init__(self, feeder: Feeder) -> None:
@@ -80,10 +82,12 @@ def _installed_solvers() -> EntryPoints:
 
 
 def solver_class(scenario: Scenario, name: str) -> type[Solver]:
-    """The solver that `grid.solver` names, from the `gridsim.solvers` entry points."""
+    """The solver that `grid.solver` names: one registered, or a `gridsim.solvers` entry point."""
+    if name in (own := registered(Solver.kind)):
+        return own[name]
     known = _installed_solvers()
     if name not in known.names:
-        message = f"unknown solver '{name}'. {suggest(name, sorted(known.names))}"
+        message = f"unknown solver '{name}'. {suggest(name, sorted({*known.names, *own}))}"
         raise InputError(scenario.fault("grid.solver", message))
     entry = known[name]
     try:

@@ -32,7 +32,12 @@ def test_a_copied_scenario_runs_and_its_results_run_again(cli):
     assert first.equals(second)
 
 
-def test_nothing_is_overwritten(cli):
+@pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr("gridsim.viz.report.render_report", lambda results: "")
+
+
+def test_nothing_is_overwritten(cli, no_report):
     Path("mine").mkdir()
     Path("mine/ev9.yaml").write_text("precious")
     assert cli(EV9, *SHORT, "--out", "mine")[0] == cli("init", "ev9", "mine")[0] == 2
@@ -67,3 +72,11 @@ def test_bad_input_names_the_file_the_key_and_the_fix(cli, scenario, override, w
 def test_a_missing_scenario_is_bad_input(cli):
     status, output = cli("absent.yaml")
     assert (status, "absent.yaml" in output) == (2, True)
+
+
+def test_resume_without_a_folder_takes_the_latest(cli, no_report):
+    assert cli(EV9, *SHORT, "--resume")[0] == cli(EV9, *SHORT, "--set", "seed=2")[0] == 0
+    written = Path("results/ev9-2/runs.csv").stat().st_mtime_ns
+    status, output = cli(EV9, *SHORT, "--set", "seed=2", "--resume")
+    assert (status, "results/ev9-2" in output) == (0, True)
+    assert Path("results/ev9-2/runs.csv").stat().st_mtime_ns == written

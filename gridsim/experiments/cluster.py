@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from itertools import islice
@@ -45,29 +46,35 @@ def perform_on_cluster(
     study: Study, tasks: Sequence[Task], keep: Callable[[Task, Finished], None], client: Any
 ) -> None:
     """Dask gives a dead worker's runs to another. A run that kills several is reported."""
-    from distributed import KilledWorker, wait
+    from distributed import KilledWorker, as_completed
 
     # A task, not scattered data: the scheduler can repeat it when the worker that held it dies.
     shipment = client.submit(Shipment, *ship(study, with_files=True), pure=False)
-    waiting, running = iter(tasks), dict[Any, Task]()
+    waiting, running, ended = iter(tasks), dict[Any, Task](), as_completed(loop=client.loop)
+
+    def top_up() -> None:
+        room = max(LEAST_QUEUED, QUEUED_PER_WORKER * len(client.nthreads())) - len(running)
+        for task in islice(waiting, max(room, 0)):
+            arguments = shipment, shipment.key, versions(), task
+            future = client.submit(_perform, *arguments, pure=False, priority=-task.point)
+            running[future] = task
+            ended.add(future)
+
     if not client.nthreads():
         log.warning("The cluster has no workers yet. Waiting for some.")
     try:
-        while True:
-            room = max(LEAST_QUEUED, QUEUED_PER_WORKER * len(client.nthreads())) - len(running)
-            for task in islice(waiting, max(room, 0)):
-                arguments = shipment, shipment.key, versions(), task
-                running[client.submit(_perform, *arguments, pure=False, priority=-task.point)] = (
-                    task
-                )
-            if not running:
-                return
-            for future in wait(list(running), return_when="FIRST_COMPLETED").done:
-                try:
-                    finished = future.result()
-                except KilledWorker:
-                    finished = Failure("every worker that tried it died. It may need more memory.")
-                keep(running.pop(future), finished)
+        top_up()
+        for future in ended:
+            try:
+                finished = future.result()
+            except KilledWorker:
+                finished = Failure("every worker that tried it died. It may need more memory.")
+            except CancelledError as error:
+                raise RunError(f"The cluster gave up the study: {error}") from None
+            except InputError as error:
+                raise RunError(f"A worker could not load the study: {error}") from None
+            keep(running.pop(future), finished)
+            top_up()
     finally:
         with suppress(Exception):  # the scheduler may be what failed
             if running:

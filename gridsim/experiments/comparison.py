@@ -1,6 +1,7 @@
 """The tables that sum up a study, as text for the terminal and the report."""
 
 from collections.abc import Iterator
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -73,12 +74,14 @@ def comparison_table(results: Results) -> pd.DataFrame:
 def capacity_table(results: Results) -> pd.DataFrame:
     """For each method, how far the first swept key can rise within the scenario's `limits`."""
     rows = []
-    for method, *values, holds_to, fails_at in statistics.capacity(results).to_numpy(object):
+    for method, *values, holds_to, fails_at, again in statistics.capacity(results).to_numpy(object):
         others = {k: as_text(v) for k, v in zip(results.swept[1:], values, strict=True)}
         holds = "none" if np.isnan(holds_to) else f"{holds_to:,g}"
         fails = "none tried" if np.isnan(fails_at) else f"{fails_at:,g}"
         rows.append({"Method": method, **others, "Holds up to": holds, "First fails at": fails})
-    return pd.DataFrame(rows)
+        if again:
+            rows[-1]["Holds again at"] = fill(", ".join(f"{value:g}" for value in again), 24)
+    return pd.DataFrame(rows).fillna("")
 
 
 def published_table(results: Results) -> pd.DataFrame:

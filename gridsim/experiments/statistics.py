@@ -1,7 +1,7 @@
 """Means, confidence intervals and tests between methods, as numbers."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Any
 
 import numpy as np
@@ -132,6 +132,7 @@ def capacity(results: Results) -> pd.DataFrame:
     """How far the first swept key can rise with every run of a method within the `limits`.
 
     `holds_to` is the last value before the first that fails, `fails_at`. Either may be NaN.
+    `holds_again` lists the values beyond that which are within the limits.
     """
     runs = results.runs
     if not (results.scenario.limits and results.swept):
@@ -145,5 +146,7 @@ def capacity(results: Results) -> pd.DataFrame:
         passes = group.groupby(key)["within"].sum()
         held = [passes.get(value) == results.scenario.runs for value in values] + [False]
         first_failure = held.index(False)
-        rows.append((*labels, *[np.nan, *values, np.nan][first_failure : first_failure + 2]))
-    return pd.DataFrame(rows, columns=["method", *others, "holds_to", "fails_at"])
+        edges = [np.nan, *values, np.nan][first_failure : first_failure + 2]
+        again = list(compress(values[first_failure:], held[first_failure:]))
+        rows.append((*labels, *edges, again))
+    return pd.DataFrame(rows, columns=["method", *others, "holds_to", "fails_at", "holds_again"])

@@ -1,7 +1,7 @@
 """Expands a scenario's `sweep` into one checked scenario for each combination of values."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations, product
@@ -86,6 +86,22 @@ def keep_methods(scenario: Scenario, labels: Sequence[str]) -> Scenario:
     }
     published = [entry for entry in scenario.published if entry.method in (None, *labels)]
     return kept.model_copy(update={"sweep": sweep, "published": published})
+
+
+def overruled(scenario: Scenario, overrides: Mapping[str, Any]) -> list[Fault]:
+    """The overrides that the sweep would undo. One that names a swept key pins it instead."""
+    faults = []
+    for swept, (key, value) in product(scenario.sweep, overrides.items()):
+        for place in _places(scenario, swept):
+            path = ".".join(place)
+            inside = f"{key}.".startswith(f"{path}.")
+            around = path.startswith(f"{key}.") and (
+                reduce(_child, path.removeprefix(f"{key}.").split("."), value) is not None
+            )
+            if key != swept and "sweep" not in overrides and (inside or around):
+                message = f"the sweep sets this too. Use --set 'sweep.{swept}=[...]' instead."
+                faults.append(scenario.fault(key, message))
+    return list(dict.fromkeys(faults))
 
 
 def with_absolute_paths(scenario: Scenario) -> Scenario:

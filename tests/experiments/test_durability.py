@@ -1,0 +1,173 @@
+"""Whatever stops a study, resuming it gives what an uninterrupted one would."""
+
+import errno
+import os
+import shutil
+import signal
+from itertools import count
+
+import psutil
+import pytest
+from support import assert_same_results
+
+import gridsim
+from gridsim import InputError, Results, RunError
+
+KILL_AT_WRITE = """
+import os, signal, sys
+from gridsim.cli import main
+sync, name = os.fsync, sys.argv[1]
+def kill_or_sync(descriptor):
+    if name in os.readlink(f"/proc/self/fd/{descriptor}"):
+        os.ftruncate(descriptor, 40)
+        os.kill(os.getpid(), signal.SIGKILL)
+    sync(descriptor)
+os.fsync = kill_or_sync
+main(sys.argv[2:])
+"""
+pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="uses signals and /proc")
+
+
+def resume(lab):
+    lab.clear_log()
+    return gridsim.run(lab.scenario(), out=lab.out, resume=True, jobs=1)
+
+
+def assert_gone(processes):
+    def alive(process):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    psutil.wait_procs([process for process in processes if alive(process)], timeout=10)
+    assert not [process for process in processes if alive(process)]
+
+
+@pytest.mark.parametrize(
+    ("file", "saved"), [("provenance.json", 0), ("1-0-0.zip", 4), ("grid.parquet", 8)]
+)
+def test_a_kill_in_the_middle_of_a_write(lab, expected, file, saved):
+    study = lab.python("-c", KILL_AT_WRITE, file, *lab.arguments, "--jobs", 1)
+    assert (study.wait(), lab.saved()) == (-signal.SIGKILL, saved)
+    assert_same_results(resume(lab), expected)
+    assert len(lab.started()) == 8 - saved
+    assert not [*lab.out.glob(".*.draft"), *lab.out.glob("partial")]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_two_workers_in_the_middle_of_their_runs(lab, expected, cli, stop):
+    lab.order("hang", 4, 5)
+    study = lab.python("-m", "gridsim", *lab.arguments, "--jobs", 2)
+
+    def simulators():
+        return [p for p in study.children(recursive=True) if p.ppid() in lab.started()]
+
+    lab.wait_for(lambda: lab.saved() == 3 and len(lab.started()) == 5 and len(simulators()) == 2)
+    status, output = cli(*lab.arguments, "--resume")
+    assert (status, "another command is writing" in output) == (2, True)
+    family = study.children(recursive=True)
+    if stop == signal.SIGINT:
+        os.killpg(study.pid, stop)  # as a terminal does
+        output = study.communicate(timeout=20)[0]
+        assert study.returncode == 130
+        assert output.splitlines()[0] == "Stopped." and output.endswith("with --resume\n")
+    else:
+        study.kill()
+    assert_gone(family)
+    with pytest.raises(InputError, match="--resume"):
+        Results.read(lab.out)
+    assert_same_results(resume(lab), expected)
+    assert len(lab.started()) == 5
+
+
+def test_a_full_disk_at_every_write(lab, monkeypatch, cli):
+    options = ["--set", "runs=1", "--only", "short", "--jobs", 1]
+    expected = gridsim.run(lab.scenario({"runs": 1}), only="short", jobs=1)
+    for failing_write in count(1):
+        writes = count(1)
+
+        def sync(descriptor, writes=writes, failing_write=failing_write):
+            if next(writes) == failing_write:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+        monkeypatch.setattr(os, "fsync", sync)
+        status, output = cli(*lab.arguments, *options)
+        if status == 0:
+            break
+        assert (status, "No space left" in output) == (1, True)
+        assert ("--resume" in output) == (failing_write > 1)
+        assert cli(*lab.arguments, *options, "--resume")[0] == 0
+        assert_same_results(Results.read(lab.out), expected)
+        assert (lab.out / "report.html").read_text() == "a report"
+        shutil.rmtree(lab.out)
+    assert failing_write > 10
+
+
+def test_a_failed_run_keeps_the_others(lab, expected, cli):
+    lab.order("raise", 2)
+    status, output = cli(*lab.arguments, "--jobs", 1)
+    assert status == 1
+    for words in ("1 of 8", "long at methods.*.alpha=0.1, run 0", "probe.py:", "ZeroDivision"):
+        assert words in output
+    partial = Results.read(lab.out)
+    assert (len(partial.runs), len(partial.failures)) == (7, 1)
+    assert_same_results(resumed := resume(lab), expected)
+    assert (len(lab.started()), resumed.failures) == (1, [])
+
+
+def test_a_failed_run_keeps_the_others_in_memory_too(lab):
+    lab.order("raise", 1, 3)
+    with pytest.raises(RunError, match="run 0, 1: ") as caught:
+        gridsim.run(lab.scenario(), jobs=1)
+    assert len(caught.value.results.runs) == 6
+
+
+def test_a_study_whose_every_run_fails_leaves_nothing(lab):
+    lab.order("raise", *range(1, 9))
+    with pytest.raises(RunError, match="8 of 8"):
+        gridsim.run(lab.scenario(), out=lab.out, jobs=1)
+    assert not lab.out.exists()
+
+
+@pytest.fixture
+def unfinished(lab, expected):
+    lab.order("raise", 8)
+    with pytest.raises(RunError):
+        gridsim.run(lab.scenario(), out=lab.out, jobs=1)
+    return lab
+
+
+@pytest.mark.parametrize(
+    ("file", "addition", "named"),
+    [
+        ("study.yaml", "seed: 2\n", "scenario"),
+        ("demand.csv", "25,400\n", "demand"),
+        ("probe.py", "CHANGED = True\n", "probe.py"),
+    ],
+)
+def test_resuming_refuses_what_has_changed(unfinished, file, addition, named):
+    with (unfinished.inputs / file).open("a") as text:
+        text.write(addition)
+    with pytest.raises(InputError, match=f"changed: {named}"):
+        resume(unfinished)
+    assert unfinished.saved() == 7
+
+
+def test_resuming_allows_moved_files_and_repeats_a_damaged_run(unfinished, expected):
+    lab, part = unfinished, unfinished.out / "partial/0-0-0.zip"
+    part.write_bytes(part.read_bytes()[:-100])
+    moved = lab.inputs.rename(lab.inputs.with_name("moved"))
+    lab.file, lab.plugin = moved / "study.yaml", moved / "probe.py"
+    assert_same_results(resume(lab), expected)
+    assert len(lab.started()) == 2
+    assert_same_results(resume(lab), expected)
+    assert lab.started() == []
+
+
+def test_data_that_changes_during_a_study_is_not_used(lab, monkeypatch):
+    monkeypatch.setattr("gridsim.experiments.study.CASES_KEPT", 1)
+
+    def edit(done, total):
+        if done == 1:
+            (lab.inputs / "demand.csv").write_text("demand_mw\n400\n")
+
+    with pytest.raises(RunError, match="changed while the study was running"):
+        gridsim.run(lab.scenario(), jobs=1, progress=edit)

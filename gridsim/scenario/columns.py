@@ -127,16 +127,12 @@ def signal_columns(sheet: Sheet, numeric: list[str]) -> list[str]:
     return chosen
 
 
-def home_column(sheet: Sheet, candidates: list[str], slots: NDArray[np.intp]) -> str | None:
-    """In a long table, the column that tells apart the rows of one time. `slots` number those."""
-    repeats = len(slots) - np.count_nonzero(np.bincount(slots))
-    for column in sorted(candidates, key=lambda name: not is_identifier(name)) if repeats else []:
-        codes, names = pd.factorize(sheet.cells[column], use_na_sentinel=False)
-        if not 1 < len(names) <= len(slots) / 2:
-            continue
-        pairs = slots * len(names) + codes
-        dense = pairs.max() < 4 * len(pairs)
-        left = len(pairs) - (np.count_nonzero(np.bincount(pairs)) if dense else len(set(pairs)))
-        if left < repeats / 2 and (is_identifier(column) or repeats > len(slots) / 10):
-            return column
-    return None
+def is_home(column: str, homes: NDArray[np.intp], slots: NDArray[np.intp]) -> bool:
+    """Whether a column tells apart the rows of one time. `homes` and `slots` number each."""
+    count, repeats = homes.max() + 1, len(slots) - np.count_nonzero(np.bincount(slots))
+    if not (1 < count <= len(slots) / 2 and (is_identifier(column) or repeats > len(slots) / 10)):
+        return False
+    pairs = slots * (count + 1) + homes + 1
+    dense = pairs.max() < 8 * len(pairs)
+    distinct = np.count_nonzero(np.bincount(pairs)) if dense else len(pd.unique(pairs))
+    return len(pairs) - distinct < repeats / 2

@@ -42,7 +42,8 @@ class Layout:
         # A column that names a unit holds readings, even if all of them are missing or mistyped.
         has_unit = load_unit if load else rate_unit
         quantities = [c for c in others if has_unit(c) or (c in numeric and self._is_quantity(c))]
-        self._find_homes(sorted({*others} - {*quantities, *named}, key=others.index), stamps)
+        taken = {*quantities, *named}
+        self._find_homes([column for column in others if column not in taken], stamps)
         quantities = [column for column in quantities if column != self.home_column]
         if load:
             by_row = bool(self.unit_column or self.home_column)
@@ -107,19 +108,22 @@ class Layout:
         return any(cell % 1 for cell in self.sheet.sample(column) if isinstance(cell, float))
 
     def _find_homes(self, candidates: list[str], stamps: Stamps) -> None:
-        sheet = self.sheet
-        self.home_column = self.trace.home and sheet.find(self.trace.home, "home")
-        if candidates and not self.home_column:
-            instants = stamps.wall if stamps.offsets is None else stamps.wall - stamps.offsets
-            slots = pd.factorize(instants)[0][stamps.codes] * 2 + self.export_rows
-            slots = slots * 2 + pd.isna(self.row_units) if self.unit_column else slots
-            self.home_column = roles.home_column(sheet, candidates, slots)
+        sheet, given = self.sheet, self.trace.home
+        self.home_column: str | None = None
         self.homes, self.home_names = np.zeros(len(sheet.cells), np.intp), [""]
-        if self.home_column:
-            self.homes, names = pd.factorize(sheet.cells[self.home_column])
-            sheet.refuse_cells(self.home_column, self.homes < 0, "Name the row's home.")
-            self.home_names = [str(as_name(name)) for name in names]
-            sheet.notices.append(f"A long table: {self.home_column} names {len(names):,} series.")
+        # Rows of one home may share a time if one is an export, or is not a load.
+        instants = stamps.wall if stamps.offsets is None else stamps.wall - stamps.offsets
+        slots = pd.factorize(instants)[0][stamps.codes] * 2 + self.export_rows
+        slots = slots * 2 + pd.isna(self.row_units) if self.unit_column else slots
+        candidates = sorted(candidates, key=lambda column: not roles.is_identifier(column))
+        for column in [sheet.find(given, "home")] if given else candidates:
+            homes, names = pd.factorize(sheet.cells[column])
+            if given or roles.is_home(column, homes, slots):
+                sheet.refuse_cells(column, homes < 0, "Name the row's home.")
+                self.home_column, self.homes = column, homes
+                self.home_names = [str(as_name(name)) for name in names]
+                sheet.notices.append(f"A long table: {column} names {len(names):,} series.")
+                return
 
     def _place(
         self, timeline: Timeline, values: NDArray[np.float64], rows: NDArray[np.bool_]

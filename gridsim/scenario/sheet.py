@@ -264,7 +264,7 @@ def _drop_margins(sheet: Sheet) -> None:
     for column in [name for name in sheet.unnamed if cells[name].isna().all()]:
         del cells[column]
     empty = np.arange(len(cells))
-    for column in cells:
+    for column in cells.columns[np.argsort(cells.dtypes == "object")]:  # numbers are quicker
         if not len(empty):
             break
         empty = empty[cells[column].iloc[empty].isna().to_numpy()]

@@ -56,7 +56,7 @@ def _dispatch(case: Any) -> Iterator[str]:
     for limit in ("p_min", "p_max"):
         power_mw = np.where(units[f"{limit}_mw"] > 0, units[f"{limit}_mw"], np.nan)
         table[f"cost/MWh at {limit}"] = [
-            cost.py_func(unit, mw) / mw
+            cost.function(unit, mw) / mw  # type: ignore[attr-defined]
             for unit, mw in zip(units.view(np.recarray), power_mw, strict=True)
         ]
     yield table.to_string(index=False, float_format="{:,.2f}".format, na_rep="-")

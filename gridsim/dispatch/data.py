@@ -1,5 +1,6 @@
 """Reads and checks a dispatch scenario's units, losses and demand."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +17,7 @@ from gridsim.scenario.numerals import is_number
 from gridsim.scenario.recording import open_sheet
 from gridsim.scenario.sheet import Sheet
 from gridsim.scenario.sources import TraceFile
-from gridsim.scenario.tables import check_table, open_table, read_matrix, table_fault
+from gridsim.scenario.tables import check_matrix, check_table, open_table, table_fault
 from gridsim.scenario.times import is_clock, read_clocks
 from gridsim.scenario.traces import read_load_kw
 from gridsim.scenario.units import kilo, load_unit
@@ -43,13 +44,13 @@ _MOST_LOSS_SHARE = 0.3
 
 def read_system(scenario: "DispatchScenario") -> tuple[list[str], System]:
     """The units' names, and the system that they make."""
-    table, b_matrix = gather(lambda: _read_units(scenario), lambda: _read_b_matrix(scenario))
+    table, losses = gather(lambda: _read_units(scenario), lambda: _read_b_matrix(scenario))
     units, names, grid = np.zeros(len(table), UNIT), list(table["name"]), scenario.grid
     for column in UNIT.names or ():
         units[column] = table[column] if column in table else OPTIONAL[column]
     faults = [
         table_fault(scenario, "grid.b_matrix", grid.b_matrix, message)
-        for message in ([] if b_matrix is None else _loss_problems(b_matrix, units["p_max_mw"]))
+        for message in ([] if losses is None else _loss_problems(losses, table))
     ]
     if grid.b0 is not None and len(grid.b0) != len(units):
         message = f"has {len(grid.b0)} values. Give {len(units)}, one for each unit."
@@ -61,7 +62,7 @@ def read_system(scenario: "DispatchScenario") -> tuple[list[str], System]:
         raise InputError(*faults)
     widest = int(np.argmax(units["p_max_mw"] - units["p_min_mw"]))
     slack = widest if scenario.slack is None else names.index(scenario.slack)
-    b_matrix = np.zeros((len(units), len(units))) if b_matrix is None else b_matrix
+    b_matrix = np.zeros((len(units), len(units))) if losses is None else losses.to_numpy().copy()
     return names, System(units, slack, b_matrix, np.array(grid.b0 or [0.0] * len(units)), grid.b00)
 
 
@@ -106,6 +107,12 @@ def check_demand(sheet: Sheet) -> tuple[NDArray[np.float64], list[Problem]]:
             sheet.cells[hours[0]] = read_clocks(sheet.cells[hours[0]]) / pd.Timedelta(hours=1)
         sheet.cells = sheet.cells.rename(columns={hours[0]: "hour"})
     table, problems = check_table(sheet, ["demand_mw"], ["hour"])
+    problems += [
+        (f"{column} seems to hold times. Write them like 2024-01-31 18:00, or as hours.", None)
+        for column in ([] if "hour" in table else sheet.cells)
+        if holds(sheet, column, lambda cell: bool(re.search(r"\d[:./-]\d", str(cell))))
+        and not holds(sheet, column, is_number)
+    ]
     if problems:
         return np.empty(0), problems
     if "hour" in table and not (table.hour.diff().iloc[1:] % 24 == 1).all():
@@ -131,9 +138,12 @@ def _read_units(scenario: "DispatchScenario") -> pd.DataFrame:
     return table
 
 
-def _read_b_matrix(scenario: "DispatchScenario") -> NDArray[np.float64] | None:
-    source = scenario.grid.b_matrix
-    return None if source is None else read_matrix(scenario, "grid.b_matrix", source)
+def _read_b_matrix(scenario: "DispatchScenario") -> pd.DataFrame | None:
+    if (source := scenario.grid.b_matrix) is None:
+        return None
+    matrix, problems = check_matrix(open_table("grid.b_matrix", source))
+    _refuse(scenario, "grid.b_matrix", source, problems)
+    return matrix
 
 
 def _keep_demand_column(sheet: Sheet, trace: TraceFile) -> None:
@@ -202,12 +212,15 @@ def _reversed_curves(table: pd.DataFrame, first: str, linear: str, last: str) ->
         )
 
 
-def _loss_problems(b_matrix: NDArray[np.float64], p_max_mw: NDArray[np.float64]) -> Iterator[str]:
-    units = len(p_max_mw)
+def _loss_problems(matrix: pd.DataFrame, table: pd.DataFrame) -> Iterator[str]:
+    b_matrix, p_max_mw, names = matrix.to_numpy(), table.p_max_mw.to_numpy(), list(table["name"])
+    units = len(names)
     if b_matrix.shape != (units, units):
         rows, columns = b_matrix.shape
         yield f"is {rows} by {columns}. Give {units} by {units}: a row and a column for each unit."
         return
+    if any(set(labels) == set(names) and list(labels) != names for labels in matrix.axes):
+        yield f"is labelled in another order than the units. Put it in theirs: {some(names)}."
     for i, j in np.argwhere(np.triu(~np.isclose(b_matrix, b_matrix.T, atol=0)))[:5]:
         yield (
             f"is not symmetric: row {i + 1}, column {j + 1} is {b_matrix[i, j]:g}, but row "

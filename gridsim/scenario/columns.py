@@ -24,8 +24,8 @@ _IDENTIFIER = re.compile(
     re.IGNORECASE,
 )
 _OTHER_QUANTITY = re.compile(
-    r"[$€£%°]|(?<![a-z])(k?varh?|kvah?|volt(s|age)?|current|cost|price|rate|temp(erature)?|status"
-    r"|quality|flag|estimated|duration|hour|period|year|month|day|weekday|eur|gbp|usd)(?![a-z])",
+    r"[$€£%°]|(?<![a-z])(k?varh?|reactive|apparent|kvah?|volt(s|age)?|current|cost|price|rate|temp(erature)?|status"
+    r"|quality|flag|estimated|duration|minute|hour|period|year|month|day|weekday|eur|gbp|usd)(?![a-z])",
     re.IGNORECASE,
 )
 _EXPORT = re.compile(
@@ -76,20 +76,6 @@ def time_columns(sheet: Sheet) -> list[str]:
     return chosen
 
 
-def spread_day_rows(sheet: Sheet) -> None:
-    """Turn a table with a row for each day, and a column for each time of day, into a long one."""
-    clocks = [column for column in sheet.cells if is_clock(column)]
-    if len(clocks) < 12:
-        return
-    others = [c for c in sheet.cells if c not in clocks and not TOTAL.match(c)]
-    ends = not re.match("0?0:00|12:00 ?am", clocks[0], re.I)
-    time = "end time" if ends else "start time"
-    if ends and re.match("0?0:00|12:00 ?am", clocks[-1], re.I):
-        sheet.cells, clocks[-1] = sheet.cells.rename(columns={clocks[-1]: "24:00"}), "24:00"
-    cells = sheet.cells.melt(others, clocks, time, "each reading", ignore_index=False)
-    sheet.cells = cells.sort_index(kind="stable")
-
-
 def is_identifier(column: str) -> bool:
     return bool(_IDENTIFIER.search(column)) and not (load_unit(column) or re.search(r"\d", column))
 
@@ -135,4 +121,4 @@ def is_home(column: str, homes: NDArray[np.intp], slots: NDArray[np.intp]) -> bo
     pairs = slots * (count + 1) + homes + 1
     dense = pairs.max() < 8 * len(pairs)
     distinct = np.count_nonzero(np.bincount(pairs)) if dense else len(pd.unique(pairs))
-    return len(pairs) - distinct < repeats / 2
+    return bool(len(pairs) - distinct < repeats / 2)

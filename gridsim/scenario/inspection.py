@@ -112,17 +112,17 @@ def _undated(sheet: Sheet) -> Facts:
         table, problems = check_units(sheet)
         facts = {"kind": "generators", "units": len(table), "columns": list(table)}
         facts |= {name: table[name].sum() for name in ("p_min_mw", "p_max_mw") if name in table}
-    elif "demand" in headers or sum(bool(load_unit(column)) for column in sheet.cells) == 1:
+    elif "demand" in headers or "MW" in map(load_unit, sheet.cells):
         demand_mw, problems = check_demand(sheet)
         facts = {"kind": "demand", "hours": len(demand_mw), "energy_mwh": demand_mw.sum()}
         facts["peak_mw"] = demand_mw.max(initial=0)
     elif abs(sheet.cells.shape[0] - sheet.cells.shape[1]) <= 1:
         matrix, problems = check_matrix(sheet)
-        facts = {"kind": "matrix", "shape": list(matrix.shape), "sum": matrix.sum()}
+        facts = {"kind": "matrix", "shape": list(matrix.shape), "sum": matrix.to_numpy().sum()}
     else:
         raise sheet.error(
             "has no column of dates, like 2024-01-31 18:00, and is not a table of generators or "
-            "demand, or a square matrix. If it is a trace, set `time` to its column of times."
+            "demand, or a square matrix. If it is a trace, write its times in that way."
         )
     if problems:
         raise InputError(*(Fault(message, sheet.path, row) for message, row in problems))

@@ -21,7 +21,8 @@ class _Generator(GenerateJsonSchema):
         for name, field in schema["cls"].model_fields.items():
             key = result.get("properties", {}).get(field.alias or name, {})
             if "default" in key:
-                adapter: TypeAdapter[Any] = TypeAdapter(Annotated[field.annotation, field])
+                annotation: Any = Annotated[field.annotation, field]
+                adapter = TypeAdapter(annotation)
                 key["default"] = adapter.dump_python(field.default, mode="json", exclude_unset=True)
         return result
 

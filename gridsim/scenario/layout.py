@@ -56,9 +56,10 @@ class Layout:
         if not named and (unused := sorted({*quantities} - {*self.columns})):
             sheet.notices.append(f"Left out: {some(unused)}. `columns` chooses others.")
 
-    def arrange(self, timeline: Timeline, values: NDArray[np.float64]) -> pd.DataFrame:
-        """A row for each step and a column for each home, from `values` by column and row."""
-        rows = ~np.isnan(values).all(axis=0)
+    def arrange(
+        self, timeline: Timeline, values: NDArray[np.float64], rows: NDArray[np.bool_]
+    ) -> pd.DataFrame:
+        """A row for each step and a column for each home, from these `rows` of `values`."""
         if not rows.any():
             fix = "Choose others with `columns`."
             raise self.sheet.error(f"{some(self.columns)} has no readings. {fix}")

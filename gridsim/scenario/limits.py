@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from zipfile import ZipFile, is_zipfile
+from zipfile import BadZipFile, ZipFile
 
 import psutil
 
@@ -15,18 +15,24 @@ DATA_FILE_BYTES = 2 * 10**9
 MEMORY_SHARE = 0.8  # of the machine's
 
 
-def require_file(path: Path, limit_bytes: int, fix: str) -> None:
-    """Refuse a file that is absent, or too large once unpacked, as a workbook is a zip archive."""
+def require_file(path: Path, limit_bytes: int, fix: str) -> int:
+    """The size of a readable file within the limit: unpacked, as a workbook is a zip archive."""
     if not path.is_file():
         problem = "is not a file" if path.exists() else "there is no such file"
         raise InputError(Fault(f"{problem}. Check the path.", path))
     size = path.stat().st_size
-    if is_zipfile(path):
+    try:
         with ZipFile(path) as archive:
             size = max(size, sum(member.file_size for member in archive.infolist()))
+    except PermissionError:
+        message = "may not be read. Check its permissions, and close it in other programs."
+        raise InputError(Fault(message, path)) from None
+    except BadZipFile:
+        pass
     if size > limit_bytes:
         message = f"holds {_amount(size)}, and the limit is {_amount(limit_bytes)}. {fix}"
         raise InputError(Fault(message, path))
+    return size
 
 
 def require_memory(needed_bytes: int, fault: Callable[[str], Fault], cause: str, fix: str) -> None:

@@ -12,6 +12,7 @@ from gridsim.scenario import columns as roles
 from gridsim.scenario.header import words
 from gridsim.scenario.layout import Layout
 from gridsim.scenario.numerals import is_number
+from gridsim.scenario.reshape import reshape
 from gridsim.scenario.sheet import Sheet, read_sheet
 from gridsim.scenario.sources import DatedFile, TraceFile
 from gridsim.scenario.timeline import build_timeline, find_step
@@ -34,14 +35,15 @@ class Recording:
 
 def open_sheet(source: DatedFile, role: str | None = None) -> Sheet:
     options = source.model_dump(include={"sheet", "encoding", "decimal"})
-    return read_sheet(source.file, role=role, **options)
+    sheet = read_sheet(source.file, role=role, **options)
+    reshape(sheet)
+    return sheet
 
 
 def read_recording(sheet: Sheet, trace: TraceFile, load: bool) -> Recording:
     """The load of each home, or else a price or an intensity."""
     if sheet.cells.empty:
         raise sheet.error("has no readings. Give a table with a time and a number in each row.")
-    roles.spread_day_rows(sheet)
     time = [sheet.find(name, "time") for name in trace.time or []] or roles.time_columns(sheet)
     stamps = _dated_rows(sheet, time, trace)
     step, labels = find_step(sheet, stamps.wall)
@@ -51,9 +53,10 @@ def read_recording(sheet: Sheet, trace: TraceFile, load: bool) -> Recording:
     values = np.array(gather(*(partial(_numbers, sheet, column) for column in layout.columns)))
     unit = _to_kw(layout, values, step) if load else _rate_unit(layout)
     at_end = not trace.cumulative and _labels_mark_ends(sheet, trace, time, labels, step)
-    series, width = layout.homes * 2 + layout.export_rows, len(values) * len(layout.home_names)
+    filled, width = np.asarray(~np.isnan(values).all(axis=0)), len(values) * len(layout.home_names)
+    series = np.where(filled, layout.homes * 2 + layout.export_rows, -1)
     timeline = build_timeline(sheet, stamps, step, at_end, trace.timezone, series, width)
-    readings = layout.arrange(timeline, values)
+    readings = layout.arrange(timeline, values, filled)
     if load and unit:
         readings = _from_running_total(sheet, trace, readings, unit)
     return Recording(readings, step, unit, sheet.notices)

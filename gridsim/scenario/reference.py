@@ -109,9 +109,9 @@ class _Page:
             item = self._value(key["items"]) if key.get("items") else "values"
             return f"list of ({item})" if " or " in item else f"list of {item}"
         if key.get("type") == "object":
-            values = key.get("additionalProperties")
-            is_plain = not isinstance(values, dict) or "allOf" in values
-            return "mapping" if is_plain else f"mapping to {self._value(values)}"
+            inner: Any = key.get("additionalProperties")
+            is_plain = not isinstance(inner, dict) or "allOf" in inner
+            return "mapping" if is_plain else f"mapping to {self._value(inner)}"
         name = (
             key.get("format")
             or key.get("title")
@@ -119,7 +119,7 @@ class _Page:
         )
         key = {b: v for b, v in key.items() if f"exclusive{b.title()}" not in key}
         bounds = [f"{sign} {key[bound]:g}" for bound, sign in _BOUNDS.items() if bound in key]
-        return " ".join([name, ", ".join(bounds)]).strip()
+        return f"{name} {', '.join(bounds)}".strip()
 
 
 def _choices(schema: Schema) -> Iterator[tuple[str, Schema]]:

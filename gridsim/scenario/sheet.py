@@ -119,7 +119,7 @@ def read_sheet(
 ) -> Sheet:
     """Read a table. `as_text` keeps text as written. A workbook's `role` may name its sheet."""
     try:
-        require_file(path, DATA_FILE_BYTES, _SIZE_FIX)
+        _require_room(path, _BYTES_PER_CHARACTER * require_file(path, DATA_FILE_BYTES, _SIZE_FIX))
         if path.suffix.lower() == ".parquet":
             result = _read_parquet(path)
         elif path.suffix.lower() in WORKBOOKS:
@@ -135,7 +135,6 @@ def read_sheet(
 
 
 def _read_delimited(path: Path, encoding: str | None, decimal: str | None, as_text: bool) -> Sheet:
-    _require_room(path, _BYTES_PER_CHARACTER * path.stat().st_size)
     with open_text(path, encoding) as text:
         head = list(islice(text, _HEAD_ROWS))
         delimiter = _delimiter(head, ",;\t| " if as_text else ",;\t|")

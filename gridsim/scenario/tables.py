@@ -88,30 +88,31 @@ def read_matrix(scenario: "Scenario", key: str, source: Path | list[Any]) -> NDA
     matrix, problems = check_matrix(open_table(key, source))
     if problems:
         raise InputError(*(table_fault(scenario, key, source, *problem) for problem in problems))
-    return matrix
+    return matrix.to_numpy().copy()
 
 
-def check_matrix(sheet: Sheet) -> tuple[NDArray[np.float64], list[tuple[str, int | None]]]:
+def check_matrix(sheet: Sheet) -> tuple[pd.DataFrame, list[tuple[str, int | None]]]:
+    """The matrix, under any names that label its rows and columns, and its problems."""
     if sheet.cells.empty:
-        return np.empty((0, 0)), [("the matrix has no rows. Add them.", None)]
-    if sheet.cells.shape[1] > 1 and not holds(sheet, sheet.cells.columns[0], is_number):
-        sheet.cells = (
-            sheet.cells.iloc[:, 1:] if sheet.sample(sheet.cells.columns[0]) else sheet.cells
-        )
-    sheet.settle_decimal(sheet.cells, _DECIMAL_FIX)
-    matrix = np.column_stack([sheet.numbers(column)[0] for column in sheet.cells])
-    cells = sheet.cells
-    top = int(len(matrix) > 2 and _is_numbering(matrix[0, 1:]))
-    left = int(len(matrix) > 2 and _is_numbering(matrix[top:, 0]))
-    matrix, cells = matrix[top:, left:], cells.iloc[top:, left:]
+        return pd.DataFrame(), [("the matrix has no rows. Add them.", None)]
+    cells, labels, first = sheet.cells, None, sheet.cells.columns[0]
+    if cells.shape[1] > 1 and sheet.sample(first) and not holds(sheet, first, is_number):
+        cells, labels = cells.iloc[:, 1:], list(cells[first].map(as_name))
+    sheet.settle_decimal(cells, _DECIMAL_FIX)
+    values = np.column_stack([sheet.numbers(column)[0] for column in cells])
+    top = int(len(values) > 2 and _is_numbering(values[0, 1:]))
+    left = int(len(values) > 2 and _is_numbering(values[top:, 0]))
+    matrix = pd.DataFrame(values, labels, cells.columns).iloc[top:, left:]
     problems = [
         problem
-        for at, column in enumerate(cells)
+        for number, column in enumerate(matrix, 1)
         for problem in _bad_cells(
-            f"column {at + 1}", cells[column][np.isnan(matrix[:, at])], "Give a number."
+            f"column {number}",
+            cells[column].iloc[top:][matrix[column].isna().to_numpy()],
+            "Give a number.",
         )
     ]
-    return np.ascontiguousarray(matrix), problems[: 2 * MOST_FAULTS]
+    return matrix, problems[: 2 * MOST_FAULTS]
 
 
 def table_fault(

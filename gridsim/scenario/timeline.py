@@ -65,7 +65,10 @@ def build_timeline(
     series: NDArray[np.intp],
     width: int,
 ) -> Timeline:
-    """`series` tells apart the rows of different homes, and `width` is the readings in a step."""
+    """`width` is the number of readings in a step.
+
+    `series` tells apart the rows of different homes, and is -1 for a row without a reading.
+    """
     codes, wall, offsets = stamps
     steps = (wall.max() - wall.min()) // step + 1
     require_memory(
@@ -75,11 +78,13 @@ def build_timeline(
         "Check the first and last dates.",
     )
     shift, zone = NO_TIME, timezone
+    # Some files give the skipped hour an empty row.
+    rows = pd.Series(np.bincount(codes, series >= 0, len(wall)), wall).groupby(level=0).sum()
     if offsets is not None:
         instants = wall - offsets
         if not timezone and not offsets.asi8.any():
             sheet.notices.append("Times are in UTC. Set `timezone` if the local clock is not.")
-    elif step <= HOUR and (found := _find_zone(sheet, stamps, step, at_end, timezone)):
+    elif step <= HOUR and (found := _find_zone(sheet, rows, step, at_end, timezone)):
         zone, shift = found
         codes, instants = _localise(codes, wall - shift, zone, series)
     else:
@@ -112,13 +117,12 @@ def _announce_changes(sheet: Sheet, clock: pd.DatetimeIndex, step: pd.Timedelta)
 
 
 def _find_zone(
-    sheet: Sheet, stamps: Stamps, step: pd.Timedelta, at_end: bool, timezone: str | None
+    sheet: Sheet, rows: pd.Series, step: pd.Timedelta, at_end: bool, timezone: str | None
 ) -> tuple[str, pd.Timedelta] | None:
-    """The zone whose clock changes the labels show, and how far they run ahead of its clock.
+    """The zone whose changes show in the `rows` of each label, and the labels' lead on its clock.
 
     The step that ends as the clocks change may be labelled on the old clock or on the new.
     """
-    rows = pd.Series(np.bincount(stamps.codes), stamps.wall).groupby(level=0).sum()
     grid = pd.date_range(rows.index[0], rows.index[-1], freq=step)
     counts = rows.reindex(grid, fill_value=0).to_numpy()
     if not timezone and counts.min() == counts.max():
@@ -137,17 +141,19 @@ def _find_zone(
     return (zone, shift) if timezone or shown > 0 else None
 
 
-def _changes_shown(counts: NDArray[np.int64], grid: pd.DatetimeIndex, zone: str) -> int:
+def _changes_shown(counts: NDArray[np.float64], grid: pd.DatetimeIndex, zone: str) -> int:
     """How many of the zone's changes the rows per label show exactly; -1 if they belie one."""
     odd = grid.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").isna()
     skipped = grid.tz_localize(zone, ambiguous=np.ones(len(grid), bool), nonexistent="NaT").isna()
     if counts[skipped].any():
         return -1
-    shown, edges = 0, np.flatnonzero(np.diff(odd, prepend=False, append=False))
+    edges = np.flatnonzero(np.diff(odd, prepend=False, append=False))
+    shown = []
     for start, end in edges.reshape(-1, 2):
         beside = counts[[max(start - 1, 0), min(end, len(counts) - 1)]]
-        shown += beside.all() if skipped[start] else counts[start:end].min() > beside.min() > 0
-    return int(shown)
+        repeated = counts[start:end].min() > beside.min() > 0
+        shown.append(beside.all() if skipped[start] else repeated)
+    return int(sum(shown))
 
 
 def _localise(

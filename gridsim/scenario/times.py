@@ -19,11 +19,13 @@ _DATE = (
     rf"|\d\d?[-. ]+{_MONTH}[-., ]+(?:\d{{4}}|\d\d)|{_MONTH}\.? \d\d?,? \d{{4}}"
 )
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
-# What follows a range's start, and a zone's name, which only says that the clock is local.
-_REST = r"(?: *(?:[-\u2013/]|to) *\d.*| *\(?[a-z]{3,4}\)?)?"
+_DOTTED = r"\d\d?\.\d\d(?:\.\d\d)?"
+# A zone's name, which only says that the clock is local, and the end of a range.
+_REST = r"(?: *\(?[a-z]{3,4}\)?)?(?: *(?:[-\u2013/]|to|bis) *\d.*)?"
 _ZONE = r"(?: ?(?:utc|gmt)?(?P<offset>[-+](?:0\d|1[0-4])(?::?[0-5]\d)?)| ?(?P<utc>z|utc|gmt))?"
 _STAMP = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?P<date>{_DATE})(?:[T, ]+(?P<clock>{_CLOCK}){_ZONE})?{_REST}", re.I
+    rf"(?:[a-z]{{3,9}},? )?(?P<date>{_DATE})(?:[T, ]+(?P<clock>{_CLOCK}|{_DOTTED}){_ZONE})?{_REST}",
+    re.I,
 )
 _CLOCK_ALONE = re.compile(rf"(?P<clock>{_CLOCK}){_REST}", re.I)
 _FORMATS = {"day_first": "%d/%m/%Y", "month_first": "%m/%d/%Y", "year_first": "%Y/%m/%d"}
@@ -106,6 +108,7 @@ def _parse(texts: Any, time_format: str = "mixed") -> pd.DatetimeIndex:
 
 def _clocks(texts: pd.Series) -> pd.TimedeltaIndex:
     codes, clocks = pd.factorize(texts.fillna("none"))
+    clocks = clocks.where(~clocks.str.fullmatch(_DOTTED), clocks.str.replace(".", ":"))
     midnight = clocks.str.fullmatch(r"24:00(:00(\.0+)?)?")
     stamps = ("1970-01-01 " + clocks).where(~midnight, "1970-01-02")
     return (_parse(stamps) - _EPOCH)[codes]

@@ -96,6 +96,8 @@ def test_demand_in_other_forms(tmp_path, table):
         ("grid.b_matrix", B.iloc[1:].to_csv(header=False, index=False), "is 9 by 10. Give 10 by"),
         ("grid.b_matrix", (B * 100).to_csv(header=False, index=False), "per unit"),
         ("grid.b_matrix", (B + np.eye(10, k=9) / 1e6).to_csv(), "row 1, column 10 is 2.1e-05"),
+        ("grid.b_matrix", B.set_axis(sorted(UNITS.name), axis=1), "labelled in another order"),
+        ("demand", "when,demand_mw\n1 okt 0:00,950\n1 okt 0:30,940\n", "seems to hold times"),
         ("demand", DEMAND.drop(4), "csv:6: demand: hour 6 follows hour 4"),
         ("demand", "hour;demand_mw\n1;950\n2;1.036\n", "could be 1.036 or 1036"),
         ("demand", "hour,demand_mw\n1,1,036\n2,1,110\n", "column 3 has numbers but no header"),

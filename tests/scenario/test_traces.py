@@ -74,6 +74,11 @@ LAYOUTS = {
     "24:00": dated("%Y-%m-%d %H:%M", TIMES + HALF_HOUR).replace(
         {"2024-01-13 00:00": "2024-01-12 24:00", "2024-01-14 00:00": "2024-01-13 24:00"}
     ),
+    "dotted times": dated("%d.%m.%Y %H.%M"),
+    "numbered periods": dated("%Y-%m-%d").assign(period=np.arange(96) % 48 + 1),
+    "date in parts": CLEAN.drop(columns="time").assign(
+        year=2024, month=1, day=TIMES.day, period=np.arange(96) % 48
+    ),
     "long": LONG,
     "long by time": LONG.sort_values("time", kind="stable"),
     "long with numbered homes": LONG.assign(meter=np.repeat([11, 12], 96)),
@@ -151,6 +156,7 @@ TOTALS = CLEAN[["time"]].assign(meter_kwh=100 + np.arange(96))
     [
         (TEXT.replace("_kw", ""), "unit", "kWh", 2 * KW[0, 0]),
         (dated("%d/%m/%Y %H:%M")[:48], "dates", "day_first", KW[0, 0]),
+        (CLEAN.set_index("time").T.to_csv(), "unit", "kW", KW[0, 0]),
         (WATTS, "decimal", ",", 1.25),
         (CLEAN.assign(other=1.5), "columns", ["B kW"], KW[0, 1]),
         (CLEAN.rename(columns={"a_kw": "a_kwh"}), "columns", "b_kw", KW[0, 1]),
@@ -297,3 +303,12 @@ def test_market_prices_keep_their_clock_times_over_a_repeated_hour(save):
     prices = read_signal(TraceFile(file=path), 30)
     np.testing.assert_allclose(prices, np.repeat([0.0105, 0.0205, 0.0405], 2))
     assert prices.attrs["unit"] == "EUR/kWh"
+
+
+def test_market_prices_with_an_empty_row_for_the_skipped_hour(save):
+    rows = [
+        f"31/03/2024 0{hour}:00 (CET) - 31/03/2024 0{hour + 1}:00 (CEST),{price}"
+        for hour, price in enumerate(["1", "2", "", "3"])
+    ]
+    path = save("\n".join(["MTU,Price (EUR/MWh)", *rows]))
+    assert facts_of(path, "steps", "missing_steps", "mean") == [3, 0, 2]

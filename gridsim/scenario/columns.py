@@ -113,12 +113,18 @@ def signal_columns(sheet: Sheet, numeric: list[str]) -> list[str]:
     return chosen
 
 
-def is_home(column: str, homes: NDArray[np.intp], slots: NDArray[np.intp]) -> bool:
-    """Whether a column tells apart the rows of one time. `homes` and `slots` number each."""
-    count, repeats = homes.max() + 1, len(slots) - np.count_nonzero(np.bincount(slots))
-    if not (1 < count <= len(slots) / 2 and (is_identifier(column) or repeats > len(slots) / 10)):
-        return False
-    pairs = slots * (count + 1) + homes + 1
-    dense = pairs.max() < 8 * len(pairs)
-    distinct = np.count_nonzero(np.bincount(pairs)) if dense else len(pd.unique(pairs))
-    return bool(len(pairs) - distinct < repeats / 2)
+def home_column(homes: dict[str, NDArray[np.intp]], slots: NDArray[np.intp]) -> str | None:
+    """The column that best tells apart the rows of one time. `homes` and `slots` number each."""
+    repeats, left = _repeats(slots), {}
+    for column in sorted(homes, key=lambda name: not is_identifier(name)) if repeats else []:
+        if 1 < (count := homes[column].max() + 1) <= len(slots) / 2:
+            rest = _repeats(slots * (count + 1) + homes[column] + 1)
+            # A column such as `CET` or `CEST` tells a few rows apart, but names no home.
+            if rest < repeats if is_identifier(column) else repeats - rest > len(slots) / 10:
+                left[column] = rest
+    return min(left, key=left.__getitem__, default=None)
+
+
+def _repeats(codes: NDArray[np.intp]) -> int:
+    dense = codes.max() < 8 * len(codes)
+    return len(codes) - int(np.count_nonzero(np.bincount(codes)) if dense else len(pd.unique(codes)))

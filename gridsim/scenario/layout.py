@@ -1,5 +1,6 @@
 """A trace's layout, wide or long, and its readings rearranged into one column for each home."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -116,15 +117,16 @@ class Layout:
         instants = stamps.wall if stamps.offsets is None else stamps.wall - stamps.offsets
         slots = pd.factorize(instants)[0][stamps.codes] * 2 + self.export_rows
         slots = slots * 2 + pd.isna(self.row_units) if self.unit_column else slots
-        candidates = sorted(candidates, key=lambda column: not roles.is_identifier(column))
-        for column in [sheet.find(given, "home")] if given else candidates:
-            homes, names = pd.factorize(sheet.cells[column])
-            if given or roles.is_home(column, homes, slots):
-                sheet.refuse_cells(column, homes < 0, "Name the row's home.")
-                self.home_column, self.homes = column, homes
-                self.home_names = [str(as_name(name)) for name in names]
-                sheet.notices.append(f"A long table: {column} names {len(names):,} series.")
-                return
+        candidates = [sheet.find(given, "home")] if given else candidates
+        found = {column: pd.factorize(sheet.cells[column]) for column in candidates}
+        codes = {column: homes for column, (homes, _) in found.items()}
+        if column := candidates[0] if given else roles.home_column(codes, slots):
+            sheet.refuse_cells(column, codes[column] < 0, "Name the row's home.")
+            # Homes are in the order of their names, so that the order of the rows does not matter.
+            names = [str(as_name(name)) for name in found[column][1]]
+            self.home_column, self.home_names = column, sorted(set(names), key=_natural_order)
+            self.homes = pd.Index(self.home_names).get_indexer(names)[codes[column]]
+            sheet.notices.append(f"A long table: {column} names {len(self.home_names):,} series.")
 
     def _place(
         self, timeline: Timeline, values: NDArray[np.float64], rows: NDArray[np.bool_]
@@ -173,3 +175,8 @@ class Layout:
         listed = [known[plain(name)] for name in self.trace.columns or []]
         listed = [name for name in listed if name in readings]
         return readings[listed] if listed else readings
+
+
+def _natural_order(name: str) -> tuple[str, str]:
+    """Puts house_2 before house_10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name), name

@@ -80,6 +80,7 @@ LAYOUTS = {
         year=2024, month=1, day=TIMES.day, period=np.arange(96) % 48
     ),
     "long": LONG,
+    "long and backwards": LONG.assign(meter=np.repeat(["m2", "m10"], 96))[::-1],
     "long by time": LONG.sort_values("time", kind="stable"),
     "long with numbered homes": LONG.assign(meter=np.repeat([11, 12], 96)),
     "long with a unit column": pd.concat(

@@ -127,4 +127,6 @@ def home_column(homes: dict[str, NDArray[np.intp]], slots: NDArray[np.intp]) -> 
 
 def _repeats(codes: NDArray[np.intp]) -> int:
     dense = codes.max() < 8 * len(codes)
-    return len(codes) - int(np.count_nonzero(np.bincount(codes)) if dense else len(pd.unique(codes)))
+    return len(codes) - int(
+        np.count_nonzero(np.bincount(codes)) if dense else len(pd.unique(codes))
+    )

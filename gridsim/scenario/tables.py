@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gridsim.errors import Fault, InputError, suggest
+from gridsim.errors import Fault, suggest
 from gridsim.scenario.columns import holds
 from gridsim.scenario.header import as_name, plain
 from gridsim.scenario.numerals import is_number
@@ -21,21 +21,6 @@ if TYPE_CHECKING:
     from gridsim.scenario.base import Scenario
 
 _DECIMAL_FIX = "Save it without thousands marks or, if that is a decimal mark, add a 0 to it."
-
-
-def read_table(
-    scenario: "Scenario",
-    key: str,
-    source: Path | list[dict[str, Any]],
-    required: Sequence[str],
-    optional: Sequence[str] = (),
-    text: Sequence[str] = (),
-) -> pd.DataFrame:
-    """The table at a scenario's `key`. Every column holds finite numbers, but those in `text`."""
-    table, problems = check_table(open_table(key, source), required, optional, text)
-    if problems:
-        raise InputError(*(table_fault(scenario, key, source, *problem) for problem in problems))
-    return table
 
 
 def open_table(key: str, source: Path | list[Any]) -> Sheet:
@@ -83,14 +68,6 @@ def check_table(
     return table, problems
 
 
-def read_matrix(scenario: "Scenario", key: str, source: Path | list[Any]) -> NDArray[np.float64]:
-    """A grid of finite numbers. Labels above and beside it are dropped."""
-    matrix, problems = check_matrix(open_table(key, source))
-    if problems:
-        raise InputError(*(table_fault(scenario, key, source, *problem) for problem in problems))
-    return matrix.to_numpy().copy()
-
-
 def check_matrix(sheet: Sheet) -> tuple[pd.DataFrame, list[tuple[str, int | None]]]:
     """The matrix, under any names that label its rows and columns, and its problems."""
     if sheet.cells.empty:
@@ -118,7 +95,7 @@ def check_matrix(sheet: Sheet) -> tuple[pd.DataFrame, list[tuple[str, int | None
 def table_fault(
     scenario: "Scenario", key: str, source: object, message: str, row: int | None = None
 ) -> Fault:
-    """A mistake in a table. `row` is a label from the index of what `read_table` returned."""
+    """A mistake in a table. `row` is a label from the index of what `check_table` returned."""
     if isinstance(source, Path):
         return Fault(message, source, row, key)
     return scenario.fault(key if row is None else f"{key}.{row}", message)

@@ -1,12 +1,13 @@
 """Generators as Mesa agents."""
 
 from math import isnan
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from gridsim.compiled import Floats, Record, Records
 from gridsim.dispatch import counterfactual, physics, plant, q_learning, q_tables, schema
+from gridsim.errors import InputError
 from gridsim.registry import DISPATCH_REWARDS, register, registered
 from gridsim.simulation import Agent
 
@@ -18,8 +19,17 @@ class Generator(Agent):
     """Sets one unit's output each hour. A subclass needs only `decide`."""
 
     kind = "dispatch"
-    Settings: Any = schema.OwnMethod
+    Settings: ClassVar[Any] = schema.OwnMethod
     model: "DispatchModel"
+
+    def __init__(self, model: "DispatchModel", index: int) -> None:
+        super().__init__(model, index)
+        for curve in ("cost", "emissions"):
+            if getattr(type(self), curve) is not getattr(Generator, curve):
+                raise InputError(
+                    f"{type(self).__name__}.{curve} would not change what the unit is charged, "
+                    "which comes from the generator table. Rename it, or override `reward`."
+                )
 
     def plan(self) -> None:
         """Prepare for a day of training, before any agent acts in it."""
@@ -136,7 +146,7 @@ class Objectives(NamedTuple):
 class QLearningGenerator(Generator):
     """Learns a value for each of 101 outputs from one sampled reward an hour."""
 
-    Settings = schema.QLearning
+    Settings: ClassVar[Any] = schema.QLearning
 
     def __init__(self, model: "DispatchModel", index: int) -> None:
         super().__init__(model, index)

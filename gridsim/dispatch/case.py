@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -18,6 +18,9 @@ from gridsim.dispatch.yardstick import FRONT_POINTS, Yardstick, remembered
 from gridsim.errors import Fault, InputError, gather
 from gridsim.scenario.limits import require_memory
 from gridsim.simulation import Case, Metric
+
+if TYPE_CHECKING:
+    from gridsim.grid.transmission import Transmission
 
 CURVE_BYTES = 100  # for each episode of a learning curve
 
@@ -43,7 +46,7 @@ class DispatchCase(Case):
         self.conditions = schedule_conditions(scenario, self.names, self.system, self.demand_mw)
         self.uses_ac = scenario.grid.uses_ac
         self.loss_error_mw = 0.0  # how far fitted losses may lie from the network's
-        self.transmission = None
+        self.transmission: Transmission | None = None
         _refuse([*self._grid_faults(), *self._emission_faults()])
         self._require_memory()
         if scenario.grid.network:

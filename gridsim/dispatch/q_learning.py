@@ -18,10 +18,11 @@ COST, EMISSIONS, PENALTY = range(3)
 
 LEARNER = layout(
     reward=int,
+    forgiven=float,
     episodes_left=int,  # until epsilon, reach and penalty stop changing by their factors
     **dict.fromkeys(["cost", "emissions", "penalty", "alpha", "gamma", "epsilon", "reach"], float),
     **dict.fromkeys(["epsilon_factor", "reach_factor", "penalty_factor", "vector_gamma"], float),
-    **dict.fromkeys(["hypervolume", "slack_penalty", "sees_output", "starts_mid_range"], bool),
+    **dict.fromkeys(["hypervolume", "prices_slack", "sees_output", "starts_mid_range"], bool),
 )
 GOAL = layout(objective=int, threshold=float)
 

@@ -19,6 +19,8 @@ from gridsim.learning.random import create_streams
 EPSILON_FALL = 200
 FIRST_REACH, LAST_REACH = 20, 2  # levels either side of the greedy one
 PENALTY_RISE = 15  # a MW of violation starts at the value of a typical MW
+# Up to this many units all answer for the whole penalty. In a larger team that is mostly noise.
+SMALL_TEAM = 10
 
 
 def find_contexts(method: TabularMethod, stages: Sequence[Conditions]) -> Ints:
@@ -57,7 +59,7 @@ def create_learners(
 
 def _agents(method: TabularMethod, weights: tuple[float, float], units: Records) -> Records:
     penalty, nearby = getattr(method.weights, "penalty", None), method.exploration == "nearby"
-    per_episode = 1 / method.episodes
+    per_episode, prices_slack = 1 / method.episodes, method.slack_counterfactual == "objectives"
     fields = {
         "reward": REWARDS.get(method.reward, GLOBAL),
         "episodes_left": method.episodes,
@@ -73,7 +75,8 @@ def _agents(method: TabularMethod, weights: tuple[float, float], units: Records)
         "reach": FIRST_REACH if nearby else LEVELS,
         "reach_factor": (LAST_REACH / FIRST_REACH) ** per_episode if nearby else 1.0,
         "hypervolume": getattr(method, "scalarisation", "") == "hypervolume",
-        "slack_penalty": method.slack_counterfactual == "penalty",
+        "prices_slack": prices_slack,
+        "forgiven": max(0.0, 1 - SMALL_TEAM / len(units)) if prices_slack else 1.0,
         "sees_output": method.state != "hour",
         "starts_mid_range": method.start == "mid_range",
     }

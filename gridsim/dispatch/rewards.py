@@ -1,6 +1,8 @@
 """What a settled hour was worth to a generator (sections 4.1.1 and 4.1.2).
 
-`rules` is a record of the reward's kind, its scalarisation and its weights.
+`rules` is a record of the reward's kind, its scalarisation and its weights. For the difference
+reward, it also says whether the slack is priced anew, and what share is `forgiven` of the penalty
+that would have been paid anyway.
 """
 
 from gridsim.compiled import Record, kernel
@@ -41,7 +43,7 @@ def _had_it_held(
     hour, own, unit = plant.by_hour[now.hour], plant.by_unit[index], system.units[index]
     change_mw = held_mw - plant.power_mw[now.hour, index]
     if change_mw == 0:
-        return hour.cost, hour.emissions, hour.penalty if rules.slack_penalty else 0.0
+        return hour.cost, hour.emissions, hour.penalty * rules.forgiven
     if now.hour:
         held = plant.prices[PLAYED, now.hour - 1, index]
         cost, emissions = held.cost, held.emissions
@@ -54,13 +56,13 @@ def _had_it_held(
     slack_mw, unmet_mw = physics.offsetting_mw(
         system, plant.marginal, index, change_mw, system.slack, now.deficit_mw
     )
-    if rules.slack_penalty:
+    penalty = 0.0
+    if rules.forgiven:
         limit_mw, ramp_mw = physics.violations_mw(slack, slack_mw, plant.previous_mw[system.slack])
-        return cost, emissions, physics.penalty(limit_mw + unmet_mw, ramp_mw)
+        penalty = rules.forgiven * physics.penalty(limit_mw + unmet_mw, ramp_mw)
+    if not rules.prices_slack:
+        return cost, emissions, penalty
     imagined = plant.prices[IMAGINED, now.hour, index]
     update_price(imagined, slack, slack_mw)
-    return (
-        cost + imagined.cost - slacks.cost,
-        emissions + imagined.emissions - slacks.emissions,
-        0.0,
-    )
+    cost += imagined.cost - slacks.cost
+    return cost, emissions + imagined.emissions - slacks.emissions, penalty

@@ -1,6 +1,6 @@
 """Deep Sea Treasure (Vamplew et al. 2011; Hayes 2020, section 2.8). An episode is one dive."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -107,7 +107,7 @@ class Submarine(Agent):
     """Learns the treasure and the steps that follow each move, and weighs them together."""
 
     kind = "deep_sea_treasure"
-    Settings: Any = WeightedDiving
+    Settings: ClassVar[Any] = WeightedDiving
 
     def decide(self) -> int:
         """An index of `MOVES`."""

@@ -144,3 +144,9 @@ def test_emission_settings_need_emission_data(scenario_of, method):
     units = [{"name": "S", "p_min_mw": 0, "p_max_mw": 9, "a": 0, "b": 1, "c": 0}]
     with pytest.raises(gridsim.InputError, match="needs emission data"):
         model_of(scenario_of(generators=units, demand=[5], methods={"m": method}))
+
+
+def test_a_cost_curve_that_would_be_ignored_is_refused(register):
+    register("dispatch", "own", type("Own", (gridsim.Generator,), {"cost": lambda self, mw: 0}))
+    with pytest.raises(gridsim.InputError, match=r"Own\.cost would not change"):
+        model_of(basu10(methods={"m": {"type": "own"}}))

@@ -15,5 +15,4 @@ methods:              # each gap is to the optimum under that method's own weigh
   difference: {type: q_learning, reward: difference, scalarisation: linear, episodes: 20000}
   tlo: {type: tlq, reward: difference}
   counterfactual: {type: counterfactual, weights: {cost: 1, emissions: 2}}
-  counterfactual_cheapest: {type: counterfactual, weights: {cost: 1, emissions: 0}}
   cheapest: {type: optimum, weights: {cost: 1, emissions: 0}, front: true}

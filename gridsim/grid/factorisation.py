@@ -31,6 +31,8 @@ class _Meter(NamedTuple):
 
 def find_obstacle(net: Network) -> str | None:
     """What a solved network has that the compiled solver cannot represent, if anything."""
+    if "pv" not in net._ppc["internal"]:
+        return "a network with no bus beyond its sources"
     if len(net._ppc["internal"]["pv"]):
         return "voltage-controlled buses (gen, xward or dcline)"
     if others := elements_beyond(net, {*FIXED_ELEMENTS, "gen"}):

@@ -26,6 +26,11 @@ from gridsim.scenario.base import Scenario
 if TYPE_CHECKING:
     from gridsim.grid.circuit import Circuit
 
+_OTHERS = (
+    ("other loads", LOAD_TABLES, "load_scaling"),
+    ("static generators", ("sgen", "asymmetric_sgen"), "generation_scaling"),
+)
+
 
 @dataclass(frozen=True)
 class Feeder:
@@ -108,7 +113,7 @@ def add_homes(
     for table in LOAD_TABLES:
         if len(replaced := places.label[places.table == table].unique()):
             net[table] = net[table].drop(replaced)
-    notices = _describe_the_rest(net, topology)
+    notices = _scale_the_rest(grid, topology)
     buses = places.bus.to_numpy(np.int64)
     loads = np.asarray(pp.create_loads(net, buses, p_mw=0.0), np.int64)
     _solve_without_homes(scenario, net)
@@ -132,16 +137,24 @@ def _solve_without_homes(scenario: Scenario, net: Network) -> None:
     raise InputError(scenario.fault("grid.network", f"{reason.rstrip('.')}."))
 
 
-def _describe_the_rest(net: Network, topology: Topology) -> list[str]:
-    notices = []
-    loads = [net[table] for table in LOAD_TABLES if len(net[table])]
-    live = [topology.live[topology.positions(rows.bus[rows.in_service])] for rows in loads]
-    if staying := sum(map(np.sum, live)):
-        notices.append(f"Besides the homes, {staying} of the network's loads stay at fixed power.")
-    if cut_off := sum(map(len, live)) - staying:
-        notices.append(
-            f"{cut_off} of the network's loads are cut off from supply and draw nothing."
-        )
+def _scale_the_rest(grid: FeederGrid, topology: Topology) -> list[str]:
+    """Scale what the homes do not replace, and return notices of what stays as it is."""
+    net, notices = topology.net, []
+    for what, tables, key in _OTHERS:
+        total_kw, cut_off = 0.0, 0
+        for rows in (net[table] for table in tables if len(net[table])):
+            rows["scaling"] *= getattr(grid, key)
+            power_kw = 1000 * rows.filter(regex="^p_(._)?mw$").sum(axis=1) * rows.scaling
+            live = topology.live[topology.positions(rows.bus)]
+            total_kw += power_kw[rows.in_service & live].sum()
+            cut_off += (rows.in_service & ~live).sum()
+        if total_kw:
+            notices.append(
+                f"The network's {what} stay at {total_kw:,.1f} kW, day and night. "
+                f"grid.{key} scales them."
+            )
+        if cut_off:
+            notices.append(f"{cut_off} of the network's {what} are cut off from supply.")
     if len(net.controller) and net.controller.in_service.any():
         notices.append("The network's controllers are not run: taps and set points stay as saved.")
     return notices

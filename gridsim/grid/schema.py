@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from gridsim.grid.script import Script
-from gridsim.scenario.fields import NameOrFile, Positive, Section
+from gridsim.scenario.fields import NameOrFile, NonNegative, Positive, Section
 
 
 def _index_or_name(value: Any) -> Any:
@@ -21,7 +21,11 @@ def _phase_letters(value: Any) -> Any:
     raise ValueError("give the homes' phases in turn, such as abc or [a, a, b], or else balanced")
 
 
-Places = Annotated[list[Annotated[int | str, BeforeValidator(_index_or_name)]], Field(min_length=1)]
+Places = Annotated[
+    list[Annotated[int | str, BeforeValidator(_index_or_name)]],
+    Field(min_length=1),
+    BeforeValidator(lambda value: [value] if isinstance(value, int | str) else value),
+]
 Phases = Annotated[
     str, BeforeValidator(_phase_letters), WithJsonSchema({"type": ["string", "array"]})
 ]
@@ -46,6 +50,10 @@ class FeederGrid(Section):
     phases: Phases | None = None
     """The homes' phases in turn, such as `abc`, or `balanced`. By default a home takes the phase of
     the load that it replaces. Only a three-phase solver tells them apart."""
+    load_scaling: NonNegative = 1.0
+    """Multiplies the network's loads that no home replaces."""
+    generation_scaling: NonNegative = 1.0
+    """Multiplies the network's static generators, such as its solar panels."""
     rating_kva: Positive | None = None
     """The rating of a feeder with no rated transformer. By default, that of its first lines."""
     power_factor: Annotated[Positive, Field(le=1)] = 0.95
@@ -56,6 +64,7 @@ class FeederGrid(Section):
     @model_validator(mode="after")
     def _one_source_and_one_placement(self) -> Self:
         given = [key for key in ("network", "loads", "buses", "phases") if getattr(self, key)]
+        given += [key for key in ("load_scaling", "generation_scaling") if getattr(self, key) != 1]
         if self.script and given:
             raise ValueError(f"script holds the network and its places. Remove {given[0]}")
         if self.loads and self.buses:

@@ -71,7 +71,7 @@ def _rate(
     own_kva = _rated_kva(net, terminal)
     rating_kva = (own_kva or given_kva) if side else (given_kva or own_kva)
     if rating_kva is None:
-        rating_kva = np.ceil(abs(unrated.supplied_kw(net)) + KVA_PER_HOME * max(homes, 1))
+        rating_kva = np.ceil(_carried_kva(net, terminal) + KVA_PER_HOME * max(homes, 1))
         notices.append(
             f"The network gives no rating for {unrated.name}, so {rating_kva:,.0f} kVA is assumed. "
             "Set grid.rating_kva."
@@ -79,6 +79,12 @@ def _rate(
     if side and not own_kva:
         _rerate(net, label, rating_kva / 1000)
     return unrated._replace(rating_kva=float(rating_kva))
+
+
+def _carried_kva(net: Network, terminal: Terminal) -> float:
+    results, side = net[f"res_{terminal.table}"].loc[terminal.label], terminal.side
+    columns = [f"p_{side}_mw", f"q_{side}_mvar"] if side else ["p_mw", "q_mvar"]
+    return 1000 * np.hypot(*results[columns]) / net.res_bus.vm_pu.iloc[terminal.bus]
 
 
 def _rerate(net: Network, label: int, rating_mva: float) -> None:

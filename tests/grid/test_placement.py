@@ -25,7 +25,23 @@ def test_homes_replace_the_listed_loads_in_order(street, place):
     feeder = place(street, 5, loads=[5, "house *"])
     assert feeder.home_buses.tolist() == [7, 3, 4, 6, 7]
     assert feeder.other_load_kw == approx([4], abs=0.05)
-    assert "2 of the network's loads stay" in feeder.notices[0]
+    assert "other loads stay at 4.0 kW" in feeder.notices[0]
+
+
+def test_other_loads_and_generation_can_be_scaled(street, place):
+    street.load["p_mw"] = 0.002
+    pp.create_sgen(street, 2, 0.01, scaling=0.5)
+    feeder = place(street, 1, loads=0, load_scaling=0.5, generation_scaling=0.2)
+    assert feeder.other_load_kw == approx([5 - 1], abs=0.1)
+    assert "static generators stay at 1.0 kW" in feeder.notices[1]
+
+
+def test_a_network_of_one_bus_is_solved(street, place, solve):
+    street.trafo["in_service"] = False
+    solver = CompiledSolver(place(street, 2, buses=[0]))
+    solve(solver, seed=1)
+    (flow,) = solve(solver)
+    assert flow.transformer_kw == approx([flow.load_kw.sum()])
 
 
 def test_homes_at_buses_join_the_loads_there(street, place):

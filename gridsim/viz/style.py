@@ -14,6 +14,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from gridsim.scenario.base import Scenario
@@ -90,7 +91,12 @@ class Chart(Figure):
         with _saving, matplotlib.rc_context(settings), warnings.catch_warnings():
             if not fonts:
                 warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            # Left to lay the figure out, `savefig` would draw it twice.
+            if self.axes:
+                ConstrainedLayoutEngine().execute(self)
+            self.set_layout_engine(None)
             self.savefig(file := BytesIO(), format=suffix, dpi=dpi)
+            self.set_layout_engine("constrained")
         return file.getvalue()
 
     def _repr_png_(self) -> bytes:

@@ -44,11 +44,11 @@ def dives(
         box = {"boxstyle": "round,pad=0.2", "fc": "#F0E442", "ec": "none"}
         axes.text(column + 0.2, depth, f"{treasure:g}", va="center", size=9, bbox=box, zorder=1)
     for place, (label, moves) in enumerate(paths.items()):
-        look, apart = looks[label], 0.3 * (place / len(paths) - 0.5)
+        look, apart = looks[label], 0.3 * ((place + 0.5) / len(paths) - 0.5)
         rows, columns = np.vstack([(0, 0), *moves]).T + apart
         (key[label],) = axes.plot(columns, rows, color=look.colour, ls=look.dashes, lw=1.6)
         axes.plot(columns[-1], rows[-1], look.marker, color=look.colour, ms=7)
-    axes.set(xlim=(edges[0], edges[-1] + 0.2), ylim=(floor, -0.5), xticks=range(len(depths)))
+    axes.set(xlim=(edges[0], edges[-1]), ylim=(floor, -0.5), xticks=range(len(depths)))
     axes.grid(False)
     chart.key(key)
     return chart

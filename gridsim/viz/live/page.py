@@ -135,7 +135,7 @@ def Figures(session: Session, frame: Frame, tab: Any, agent: Any) -> None:
 
 
 def _next_frame(session: Session, tab: int, agent: int, last: Frame) -> Frame:
-    step, progress, snapshot = session.steps, session.progress, None
+    step, progress, snapshot = session.steps_done, session.progress, None
     if model := session.simulation:
         agent = min(max(agent, 0), len(model.agents) - 1)
         snapshot = session.snapshot(session.view.tabs[tab], agent)

@@ -42,6 +42,7 @@ class Session(mesa.Model):
         self.error: GridsimError | None = None
         self.simulation: Simulation | None = None
         self.progress: float | None = None  # of a long task, from 0 to 1
+        self.steps_done = 0  # Mesa counts a step before it is taken
         self.revivals = 0  # how often training has followed a finished evaluation
         self._result: dict[str, str] = {}
         self._lock, self._stopping = threading.RLock(), False
@@ -57,6 +58,8 @@ class Session(mesa.Model):
         """One control step. When the scenario's training is done, evaluation follows."""
         if self.progress is None:
             self._step()
+        self.steps_done = self.steps
+        self.changed.set()
 
     def train(self, episodes: int) -> None:
         """Train in the compiled loop, then start the evaluation with what has been learned."""

@@ -1,11 +1,11 @@
 """Generators: schedules, the cost-emission front, and the network's loading."""
 
 from collections.abc import Mapping
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
@@ -24,7 +24,22 @@ from gridsim.viz.style import (
     whole_ticks,
 )
 
-MOST_NAMED_UNITS = 13
+# Tol's light and muted colours. With more units than these the colours repeat, unnamed.
+UNIT_COLOURS = (
+    "#4477AA",
+    "#99DDFF",
+    "#44BB99",
+    "#EEDD88",
+    "#EE8866",
+    "#FFAABB",
+    "#AA4499",
+    "#BBCC33",
+    "#117733",
+    "#BBBBBB",
+    "#882255",
+    "#77AADD",
+    "#999933",
+)
 
 
 class Schedule(NamedTuple):
@@ -55,12 +70,8 @@ def schedules(by_title: Mapping[str, Schedule], size: Size = WIDE) -> Chart:
 def _stack(axes: Axes, schedule: Schedule, top_mw: float) -> dict[str, Artist]:
     power_mw, hours = schedule
     edges, units = np.arange(len(hours) + 1) + 0.5, power_mw.shape[1]
-    # Neighbours in the stack alternate between the dark and the light half of the colour map.
-    shades = 0.2 + 0.4 * np.arange(units) / units + 0.4 * (np.arange(units) % 2)
     floor, key = np.zeros(len(power_mw)), dict[str, Artist]()
-    for (name, output_mw), colour in zip(
-        power_mw.items(), colormaps["viridis"](shades), strict=True
-    ):
+    for (name, output_mw), colour in zip(power_mw.items(), cycle(UNIT_COLOURS)):
         if len(floor):
             ceiling = floor + output_mw.to_numpy()
             steps = (
@@ -70,7 +81,7 @@ def _stack(axes: Axes, schedule: Schedule, top_mw: float) -> dict[str, Artist]:
             )
             axes.fill_between(*steps, color=colour, lw=0, rasterized=power_mw.size > 2000)
             floor = ceiling
-        if units <= MOST_NAMED_UNITS:
+        if units <= len(UNIT_COLOURS):
             key[f"{name} "] = Rectangle((0, 0), 1, 1, color=colour)
     key["demand"] = axes.stairs(hours.demand_mw, edges, baseline=None, color=INK, lw=1.4)
     if (hours.loss_mw > 0).any():

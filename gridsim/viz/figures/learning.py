@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gridsim.viz.figures.comparison import half_interval
 from gridsim.viz.style import MUTED, WIDE, Chart, Look, Size, floor_at_zero, log_scale, whole_ticks
 
-LOG_BEYOND = 200  # curves that span more than this factor get a logarithmic axis
+LOG_BEYOND = 30  # curves that span more than this factor get a logarithmic axis
 POINTS = 250  # on each curve: more would only make the file larger
 
 
@@ -50,15 +51,24 @@ def learning_curves(
                 axes.fill_between(mean.index, low, high, color=look.colour, alpha=0.18, lw=0)
         for at in disturbances:
             key["disturbance"] = axes.axvline(at, color=MUTED, ls=":", lw=1.2)
-        means = pd.concat(drawn)
-        if means.min() > 0 and means.max() > LOG_BEYOND * means.min():
-            log_scale(axes, means.min(), means.max())
-        else:
-            floor_at_zero(axes.yaxis, means)
+        _frame(axes, drawn)
         whole_ticks(axes.xaxis)
         axes.locator_params(axis="x", nbins=4 if size[0] / len(objectives) < 5 else 8)
     chart.key(key)
     return chart
+
+
+def _frame(axes: Axes, curves: Sequence[pd.Series]) -> None:
+    """The first episodes can be a million times worse than the rest, and must not hide them."""
+    means = pd.concat(curves)
+    low, later = means.min(), max(curve.iloc[len(curve) // 8 :].max() for curve in curves)
+    high = 1.5 * later - 0.5 * low if means.max() > 5 * later > 5 * max(low, 0) else means.max()
+    if low > 0 and high > LOG_BEYOND * low:
+        log_scale(axes, low, high)
+    elif high < means.max():
+        axes.set_ylim(low - 0.05 * (high - low), high)
+    else:
+        floor_at_zero(axes.yaxis, means)
 
 
 def moving_average(run: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:

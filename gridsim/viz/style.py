@@ -24,6 +24,7 @@ PALETTE = ("#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#332288", "#9
 ALARM, INK, MUTED, FAINT = "#D55E00", "#1F2933", "#616E7C", "#D9DEE4"
 MARKERS, DASHES = "osD^v<>p", ("-", "--", "-.", ":")
 WIDE, HALF = (10.0, 3.5), (5.6, 3.1)  # inches: a report's column, and half of the live page
+LOG_BEYOND = 30  # values that span more than this factor get a logarithmic axis
 Size = tuple[float, float]
 
 _saving = threading.Lock()  # matplotlib's settings are global, and each tab draws in a thread
@@ -153,7 +154,9 @@ def floor_at_zero(axis: Any, values: Any) -> None:
 
 
 def log_scale(axes: Axes, low: float, high: float) -> None:
-    axes.set(yscale="log", ylim=(low / 1.3, high * 1.3))
+    axes.set_yscale("log")
+    room = (high / low) ** 0.05
+    axes.set_ylim(low / room, high * room)
     axes.yaxis.set_major_formatter(_Thousands(useOffset=False))
     axes.minorticks_off()
 

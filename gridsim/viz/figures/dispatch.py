@@ -14,11 +14,13 @@ from gridsim.viz.figures.comparison import infeasible_mark
 from gridsim.viz.style import (
     ALARM,
     INK,
+    LOG_BEYOND,
     MUTED,
     WIDE,
     Chart,
     Look,
     Size,
+    log_scale,
     plain,
     shortened,
     whole_ticks,
@@ -122,6 +124,9 @@ def cost_and_emissions(
             mfc=look.colour if feasible else "none",
             ms=10 if look.marker == "*" else 6,
         )
+    low, high = axes.dataLim.intervaly
+    if low > 0 and high > LOG_BEYOND * low:
+        log_scale(axes, low, high)
     axes.locator_params(axis="x", nbins=round(size[0] * 0.7))
     chart.key(key)
     return chart

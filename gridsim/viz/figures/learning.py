@@ -9,9 +9,18 @@ from matplotlib.axes import Axes
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gridsim.viz.figures.comparison import half_interval
-from gridsim.viz.style import MUTED, WIDE, Chart, Look, Size, floor_at_zero, log_scale, whole_ticks
+from gridsim.viz.style import (
+    LOG_BEYOND,
+    MUTED,
+    WIDE,
+    Chart,
+    Look,
+    Size,
+    floor_at_zero,
+    log_scale,
+    whole_ticks,
+)
 
-LOG_BEYOND = 30  # curves that span more than this factor get a logarithmic axis
 POINTS = 250  # on each curve: more would only make the file larger
 
 

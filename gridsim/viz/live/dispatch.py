@@ -12,7 +12,7 @@ from gridsim.viz.figures.dispatch import Schedule, cost_and_emissions, network_l
 from gridsim.viz.live.view import FULL, PRESS, Panel, View, waiting
 from gridsim.viz.style import HALF, Chart, message
 
-TALL = (HALF[0], 1.25 * HALF[1])
+TALL = (HALF[0], 1.15 * HALF[1])
 
 
 class DispatchView(View):
@@ -97,7 +97,7 @@ class DispatchView(View):
     def _network(self, schedule: Schedule) -> Chart:
         from gridsim.viz.figures.network import NetworkMap, network_state
 
-        grid, size, hour = self._grid, (FULL[0], TALL[1]), len(schedule.power_mw) - 1
+        grid, size, hour = self._grid, (FULL[0], 1.3 * HALF[1]), len(schedule.power_mw) - 1
         flow = grid.solve_hour(
             schedule.power_mw.to_numpy()[hour], schedule.hours.demand_mw[hour], False
         )

@@ -24,6 +24,7 @@ class Frame(NamedTuple):
     progress: float | None = None
     error: Exception | None = None
     step: int = -1
+    tab: int = 0
 
 
 @solara.component
@@ -127,6 +128,9 @@ def Figures(session: Session, frame: Frame, tab: Any, agent: Any) -> None:
             if view.tabs[tab.value] == view.agent_tab:
                 last = len(view.model.agents) - 1
                 solara.InputInt(f"Agent, 0 to {last}", agent)
+    if frame.tab != tab.value:
+        solara.ProgressLinear(True)
+        return
     with _element("div", "gridsim-figures"):
         for title, (panel, image) in frame.images.items():
             with _element("figure", "wide" if panel.wide else "").key(title.partition(":")[0]):
@@ -147,7 +151,7 @@ def _next_frame(session: Session, tab: int, agent: int, last: Frame) -> Frame:
         else:
             svg = b64encode(panel.draw().encoded("svg", fonts=False)).decode()
             images[panel.title] = (panel, f"data:image/svg+xml;base64,{svg}")
-    return Frame(snapshot, images or last.images, progress, session.error, step)
+    return Frame(snapshot, images or last.images, progress, session.error, step, tab)
 
 
 def _element(tag: str, classes: str, **attributes: Any) -> Any:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-PATIENCE_MS = 180_000  # a first run compiles the rules
+PATIENCE_MS = 100_000  # a first run compiles the rules
 expect.set_options(timeout=PATIENCE_MS)
 
 

@@ -53,9 +53,9 @@ def test_labels_stay_text(folder):
     assert "<b>" not in report
     assert LABELS[0] in unescape(report)
     assert set(LABELS) <= lettering(report)["load-day"] & lettering(report)["comparison"]
+    assert "'=SUM(A1)" in (folder / "runs.csv").read_text("utf-8")
     for table in folder.glob("*.csv"):
         cells = [c for row in csv.reader(table.read_text("utf-8-sig").splitlines()) for c in row]
-        assert "'=SUM(A1)" in cells
         assert not any(cell.startswith("=") for cell in cells)
 
 

@@ -30,7 +30,7 @@ def test_steps_then_running_to_the_end_equal_a_plain_run(kind, tmp_path):
     results = gridsim.run(scenario, jobs=1)
     with closing(Session(scenario)) as session:
         draw_every_tab(session)
-        for _ in range(30):
+        for _ in range(session.simulation.steps_per_episode + 6):
             session.step()
         assert all(chart.axes for chart in draw_every_tab(session).values())
         session.finish()

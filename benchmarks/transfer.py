@@ -18,9 +18,9 @@ TUNING = {"seed": 100, "evaluation_start": "2016-02-02", "evaluation_days": 17}
 ALTERNATIVES = {
     "alpha": [0.02, 0.5],
     "gamma": [0.4],
-    "epsilon": [0.0, 0.05, 0.5, 1.0],
-    "cooperation": [0.0, 0.5, 1.0],
-    "resolution": [2, 4],
+    "epsilon": [0.05, 0.5],
+    "cooperation": [0.0, 1.0],
+    "resolution": [2],
 }
 
 

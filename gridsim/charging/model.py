@@ -21,6 +21,7 @@ from gridsim.charging.valley import OUTLOOK
 from gridsim.compiled import BoundKernels, Records
 from gridsim.errors import RunError
 from gridsim.grid.circuit import CompiledSolver
+from gridsim.grid.pandapower_solver import PandapowerSolver
 from gridsim.grid.solver import NotConvergedError
 from gridsim.overrides import find_override
 from gridsim.simulation import Simulation
@@ -135,7 +136,10 @@ class ChargingModel(Simulation):
 
     def needs_mesa(self) -> str | None:
         if not isinstance(self.solver, CompiledSolver) or find_override([self.solver]):
-            return f"the solver is {self.case.scenario.grid.solver}"
+            handed_over = type(self.solver) is PandapowerSolver
+            return (
+                f"the solver is {'pandapower' if handed_over else self.case.scenario.grid.solver}"
+            )
         for name, code in zip(self.local_policies, self.world.team.objectives["code"], strict=True):
             if code == OWN_CODE:
                 return f"the policy '{name}' is your own code"

@@ -42,6 +42,9 @@ class BuiltInPolicy(Policy):
     def reward(self, charger: "Charger") -> float:
         return charger.rules[loop.policy_reward](charger.index, self.objective)
 
+    def scale(self, charger: "Charger") -> float:
+        return 1 / self.states
+
 
 @register("user")
 class UserPolicy(BuiltInPolicy):

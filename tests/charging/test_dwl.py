@@ -150,12 +150,13 @@ def test_saved_policies_act_as_they_did(tmp_path):
 
 
 def test_saved_policies_are_mapped_to_other_batteries(tmp_path):
-    method = {"policies": ["reserve"], "transfer": "none", "epsilon": 0.5}
-    saved = trained(method, fleet={"trip_kwh": 19, "charger_kw": 3}).evaluate().tables["policies"]
-    saved.assign(method="dwl", run=0).to_parquet(tmp_path / "saved.parquet")
+    method = {"policies": ["reserve"]}
+    row = trained(method).evaluate().tables["policies"][:1]
+    row = row.assign(method="dwl", run=0, state=7, q_wait=-5.0)  # 21 to 24 kWh of 30
+    row.to_parquet(tmp_path / "saved.parquet")
     method["start_from"] = str(tmp_path / "saved.parquet")
-    q = model_of(scenario(method, fleet={"battery_kwh": 60})).chargers[0].q_values().wait
-    assert q["reserve"].to_numpy().nonzero()[0].tolist() == [1, 2]  # 11 to 15 kWh, in 6 kWh states
+    q = model_of(scenario(method, fleet={"battery_kwh": 60})).chargers[4].q_values()
+    assert q.wait["reserve"].tolist() == [0, 0, 0, -5, 0, 0, 0, 0, 0, 0]
 
 
 def test_an_own_policy_wins_where_it_cares(add_policy):

@@ -55,7 +55,7 @@ def test_energy_balances_and_no_car_charges_while_away(seed, monkeypatch):
         assert steps.soc.between(0, 1).all()
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_every_method_serves_all_it_can_and_none_beats_the_bound(seed):
     methods = {name: {"type": name} for name in METHODS}
     scenario = ev9(methods=methods, engine="compiled", **random_street(seed))

@@ -71,8 +71,8 @@ def _charging(case: Any) -> Iterator[str]:
     profiles_kw, ratings_kva = case.homes.profiles_kw, case.feeder.ratings_kva
     homes, start = len(case.feeder.home_transformers), case.time_of(case.evaluation_steps.start)
     yield (
-        f"Homes: {homes:,}, from {profiles_kw.shape[2]:,} load columns that average "
-        f"{24 * profiles_kw.mean():,.1f} kWh a day. Cars: {case.car_count:,}."
+        f"Homes: {homes:,}, using {24 * profiles_kw.mean():,.1f} kWh a day on average. "
+        f"Load columns: {profiles_kw.shape[2]:,}. Cars: {case.car_count:,}."
     )
     yield f"Transformers: {len(ratings_kva):,}, of {sum(ratings_kva):,.0f} kVA in all."
     yield (

@@ -1,5 +1,6 @@
 """Reads and checks a dispatch scenario's units, losses and demand."""
 
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -167,6 +168,8 @@ def _dated_demand_mw(
     if load_kw.shape[1] > 1 and not trace.columns:
         message = f"has several loads: {some(load_kw)}. List those to add up in `columns`."
         _refuse(scenario, key, trace.file, [(message, None)])
+    for notice in load_kw.attrs["notices"]:
+        logging.getLogger("gridsim").warning(notice)
     return load_kw.sum(axis=1).to_numpy(float) / 1000
 
 

@@ -65,10 +65,7 @@ def load(
     ]
     if faults or scenario is None:
         raise _failure(faults, scenario)
-    sweep = getattr(scenario, "sweep", {})
-    if pinned := {key: [value] for key, value in overrides.items() if key in sweep}:
-        scenario = revise(scenario, {"sweep": sweep | pinned})
-    return scenario
+    return _pinned(scenario, overrides)
 
 
 def revise(scenario: Scenario, overrides: Mapping[str, Any]) -> Scenario:
@@ -87,6 +84,17 @@ def dump(scenario: Scenario, relocate: Callable[[Path], str | Path] = str) -> st
     writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     writer.dump(scenario.model_dump(mode="json", context={"relocate": relocate}), text)
     return text.getvalue()
+
+
+def _pinned(scenario: Scenario, overrides: Mapping[str, Any]) -> Scenario:
+    """An override of a swept key fixes it. One that the sweep would overrule is refused."""
+    from gridsim.scenario.sweep import overruled  # which imports this module
+
+    if pinned := {key: [value] for key, value in overrides.items() if key in scenario.sweep}:
+        scenario = revise(scenario, {"sweep": scenario.sweep | pinned})
+    if faults := overruled(scenario, overrides):
+        raise InputError(*faults)
+    return scenario
 
 
 def _failure(faults: list[Fault], rest: Scenario | None) -> ScenarioError:
@@ -149,8 +157,12 @@ def explain(detail: Any) -> tuple[str, str]:
     message = _EXPECTED.get(kind, message).removesuffix(".")
     if kind == "missing":
         return key, "this key is required. Add it."
+    if key == "format" and isinstance(value, int) and value > 1:
+        return key, f"format {value} is from a later gridsim. Upgrade to read it."
+    if message.endswith("?"):
+        return key, message
     if kind == "extra_forbidden" or isinstance(value, dict | list):
-        return key, message if message.endswith("?") else f"{message}."
+        return key, f"{message}."
     if value is None:
         return key, f"has no value, but {message}." if "should" in message else f"{message}."
     if kind in ("int_type", "float_type") and re.fullmatch(r"[-+]?[\d.,_ ]+.{0,8}", str(value)):

@@ -13,7 +13,7 @@ from gridsim.scenario.fields import File, Number, Section, list_or_file
 
 def _known_zone(name: str) -> str:
     if name not in (zones := available_timezones()):
-        raise ValueError(f"unknown time zone. {suggest(name, sorted(zones))}")
+        raise ValueError(f"unknown time zone '{name}'. {suggest(name, sorted(zones))}")
     return name
 
 
@@ -29,7 +29,13 @@ def _as_list(value: Any) -> Any:
 
 
 def _from_path(value: Any) -> Any:
+    if not isinstance(value, str | Path | dict | Section):
+        raise ValueError("give a file's path, or a mapping with `file`")
     return {"file": value} if isinstance(value, str | Path) else value
+
+
+def _from_number(value: Any) -> Any:
+    return [value] if isinstance(value, int | float) else value
 
 
 def or_its_path(section: type[Section]) -> BeforeValidator:
@@ -84,7 +90,11 @@ class TraceFile(DatedFile):
 
 
 Trace = Annotated[TraceFile, or_its_path(TraceFile)]
-Series = Annotated[
+_TraceOrList = Annotated[
     Annotated[Trace, Tag("<file>")] | Annotated[list[Number], Tag("<list>")],
     Discriminator(list_or_file),
+]
+Series = Annotated[
+    _TraceOrList,
+    BeforeValidator(_from_number, json_schema_input_type=Path | TraceFile | float | list[float]),
 ]

@@ -63,6 +63,7 @@ def aliases(levels):
     ("text", "words"),
     [
         ("", "is not a scenario"),
+        (SMALL + "format: 2", "from a later gridsim"),
         (SMALL + "grid:\n\tb00: 1", "s.yaml:7: not valid YAML"),
         (SMALL.replace("p_max_mw: 50", "p_max_mw: 50, a: 1"), "generators.1.a: this key is also"),
         (SMALL.replace("b: 30", "b: .nan"), "s.yaml:4: generators.1: b is empty or NaN"),
@@ -108,6 +109,12 @@ def test_an_override_adds_to_a_bare_path_and_reaches_into_a_list(tmp_path):
     assert ev9({"base_load.gaps": "zero"}).base_load.file == ev9().base_load.file
     (tmp_path / "s.yaml").write_text(SMALL)
     assert gridsim.load(tmp_path / "s.yaml", {"demand.1": 70}).demand == [60, 70]
+    assert gridsim.load(tmp_path / "s.yaml", {"demand": 70}).demand == [70]
+
+
+def test_an_override_pins_a_swept_key():
+    sweep = {"sweep": {"fleet.count": [3, 6]}}
+    assert ev9(sweep | {"fleet.count": 4}).sweep == {"fleet.count": [4]}
 
 
 def dotted_keys(data, prefix=""):

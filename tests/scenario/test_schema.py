@@ -8,6 +8,7 @@ from jsonschema import Draft202012Validator
 import gridsim
 from gridsim.scenario.json_schema import scenario_schema
 from gridsim.scenario.loading import dump, parse_yaml
+from gridsim.scenario.reference import generated_files
 from gridsim.scenario.shipped import shipped_scenarios
 
 VALIDATOR = Draft202012Validator(scenario_schema())
@@ -48,3 +49,9 @@ def test_it_catches_mistakes(keys):
 
 def test_it_lets_a_plug_ins_type_pass():
     assert problems(STREET | {"methods": {"m": {"type": "mine", "margin": 2}}}) == []
+
+
+def test_the_generated_files_are_current():
+    for path, text in generated_files().items():
+        is_current = path.read_text("utf-8") == text
+        assert is_current, f"{path.name} is stale. Run: python -m gridsim.scenario.reference"

@@ -79,7 +79,7 @@ class SimulatorSolver(Solver):
                 no_load = [0.0] * len(site.suppliers)
                 without_homes: Reading = process.call("solve", 0.0, no_load, no_load)
         except (SimulatorError, DivergedError) as error:
-            problem = str(error) or "its power flow does not converge, even without the homes."
+            problem = str(error) or "it has no power flow solution. Is every node connected?"
             message = f"{cls.title} cannot run {file.name}: {problem}"
             raise InputError(scenario.fault("grid.script.file", message)) from None
         return site.stand_in(without_homes.transformer_kw)

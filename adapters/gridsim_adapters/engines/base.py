@@ -55,6 +55,7 @@ class Reading(NamedTuple):
 
 
 LIVE_PU = 0.1  # anything lower is a neutral, or is switched off
+ABSURD_PU = 2.0  # GridLAB-D reports success on a singular matrix
 
 
 class Engine(ABC):
@@ -70,7 +71,7 @@ class Engine(ABC):
 
     @abstractmethod
     def outline(self) -> Outline:
-        """How the model is connected. It is not stepped afterwards."""
+        """How the model is connected. Call it before the first `advance`."""
 
     @abstractmethod
     def take_over(self, loads: list[str]) -> None:
@@ -109,7 +110,7 @@ class Engine(ABC):
             load_kva[load] += complex(kw, kvar)
         self.advance(time_s, load_kva)
         load_pu, bus_pu = self.voltages_pu()
-        if not all(pu > LIVE_PU for pu in load_pu):
+        if not all(LIVE_PU < pu < ABSURD_PU for pu in load_pu):
             raise DivergedError
         core_kw = sum(kw * bus_pu[bus] ** 2 for bus, kw in wiring.core_kw.items())
         return Reading(

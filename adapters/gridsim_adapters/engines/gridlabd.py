@@ -75,8 +75,11 @@ class Gridlabd(Engine):
         self._step_to(
             self.now + SECOND
         )  # objects take their defaults from each other when they first run
-        with TemporaryDirectory() as folder:  # or it leaves a copy beside the model
-            objects = json.loads(self.gld.get_checkpoint_json(f"{folder}/model.json"))["objects"]
+        home = str(Path.cwd())
+        with TemporaryDirectory() as folder:  # or it leaves a checkpoint beside the model
+            self.gld.set_working_directory(folder)
+            objects = json.loads(self.gld.get_checkpoint_json("")).get("objects", {})
+            self.gld.set_working_directory(home)
         nodes = set(self._named(*NODES))
         links = [  # only a checkpoint shows parents
             (node["name"], node["parent"])

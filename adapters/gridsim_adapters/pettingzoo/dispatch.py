@@ -1,13 +1,14 @@
 """Generators that choose their output each hour, on the Mesa model of a dispatch scenario."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from gymnasium import spaces
+from numpy.typing import NDArray
 
-from gridsim.compiled import BoundKernels, Floats, kernel
+from gridsim.compiled import BoundKernels, Floats, Ints, kernel
 from gridsim.dispatch import plant, q_learning
 from gridsim.dispatch.agents import Generator
 from gridsim.dispatch.case import DispatchCase
@@ -16,7 +17,7 @@ from gridsim.dispatch.rewards import REWARDS
 from gridsim.dispatch.schema import QLearning, RewardWeights
 from gridsim.errors import InputError, suggest
 from gridsim.scenario.base import Scenario
-from gridsim_adapters.pettingzoo.base import ByAgent, GridEnv, with_one_method
+from gridsim_adapters.pettingzoo.base import ByAgent, GridEnv, Rows, with_one_method
 
 
 class _Obedient(Generator):
@@ -31,14 +32,42 @@ class _Obedient(Generator):
         return 0.0
 
 
+class _Table(NamedTuple):
+    """What passes between the plant and the learners. Arrays have a row for each agent."""
+
+    settled: q_learning.Learners  # on a plant that stays in the hour just played
+    units: Ints
+    actions: Floats
+    rewards: Rows
+    masks: NDArray[np.int8]
+
+
 @kernel
-def _reward_for(learners: q_learning.Learners, unit: int, objective: int) -> float:
-    """A Q-learner's reward, if it weighed this objective alone."""
-    agent = learners.agents[unit]
-    agent.cost = objective == q_learning.COST
-    agent.emissions = objective == q_learning.EMISSIONS
-    agent.penalty = objective == q_learning.PENALTY
-    return q_learning.reward(learners, unit)
+def _levels_to_mw(table: _Table) -> None:
+    units = table.settled.plant.system.units
+    for agent, unit in enumerate(table.units):
+        table.actions[agent] = level_mw(units[unit], int(table.actions[agent]))
+
+
+@kernel
+def _pay(table: _Table) -> None:
+    """For each objective, the reward of a Q-learner that weighs it alone."""
+    for agent, unit in enumerate(table.units):
+        weights = table.settled.agents[unit]
+        for objective in range(table.rewards.shape[1]):
+            weights.cost = objective == q_learning.COST
+            weights.emissions = objective == q_learning.EMISSIONS
+            weights.penalty = objective == q_learning.PENALTY
+            table.rewards[agent, objective] = q_learning.reward(table.settled, unit)
+
+
+@kernel
+def _mask_levels(table: _Table) -> None:
+    state = table.settled.plant
+    for agent, unit in enumerate(table.units):
+        low, high = allowed_levels(state.system.units[unit], state.previous_mw[unit])
+        for level in range(LEVELS):
+            table.masks[agent, level] = low <= level < high
 
 
 class DispatchEnv(GridEnv):
@@ -89,10 +118,13 @@ class DispatchEnv(GridEnv):
         self._model = model = self.case.model("q_learning")
         model.generators = [_Obedient(model, generator.index) for generator in model.generators]
         self._begin_day = BoundKernels(model.plant)[plant.begin_day]
-        # The model moves on to the next hour. Rewards are read from a plant that stays behind.
+        units = np.array([generator.index for generator in model.generators], np.int64)
         behind = {"now": model.plant.now.copy(), "previous_mw": model.plant.previous_mw.copy()}
         self._settled = model.plant._replace(**behind)
-        self._reward_for = BoundKernels(model.state._replace(plant=self._settled))[_reward_for]
+        actions, masks = np.zeros(len(units)), np.zeros((len(units), LEVELS), np.int8)
+        learners = model.state._replace(plant=self._settled)
+        self._table = _Table(learners, units, actions, self._rewards, masks)
+        self._rules = BoundKernels(self._table)
 
     def _advance(self, actions: Floats) -> bool:
         model, hour = self._model, self._model.step_in_episode
@@ -101,25 +133,22 @@ class DispatchEnv(GridEnv):
         )
         if not valid.all():
             raise self._bad_action(actions, int(valid.argmin()))
-        for generator, action in zip(model.generators, actions.tolist(), strict=True):
-            generator.chosen_mw = (
-                action if self.continuous else level_mw(generator.unit, int(action))
-            )
-        self._settled.previous_mw[:] = model.plant.previous_mw
+        self._table.actions[:] = actions
+        if not self.continuous:
+            self._rules[_levels_to_mw]()
+        for generator, power_mw in zip(model.generators, self._table.actions.tolist(), strict=True):
+            generator.chosen_mw = power_mw
         model.step()
         self._settled.now[:], self._settled.now["hour"] = model.plant.now, hour
-        objectives = range(len(self.objectives))
-        self._rewards[:] = [
-            [self._reward_for(generator.index, objective) for objective in objectives]
-            for generator in model.generators
-        ]
+        self._rules[_pay]()
         self._observe(hour + 1)
         return model.step_in_episode == 0
 
     def _observe(self, hour: int) -> None:
         state = self._model.plant
+        self._settled.previous_mw[:] = state.previous_mw
         demand_mw = state.demand_mw[min(hour, len(state.demand_mw) - 1)]
-        previous_mw = np.nan_to_num(state.previous_mw).tolist()
+        previous_mw = np.where(np.isnan(state.previous_mw), 0.0, state.previous_mw).tolist()
         self._observations[:] = [
             (hour, demand_mw, previous_mw[g.index], *g.allowed_mw, previous_mw[state.system.slack])
             for g in self._model.generators
@@ -129,10 +158,8 @@ class DispatchEnv(GridEnv):
         """Masks of the levels within each unit's ramp limits."""
         if self.continuous:
             return super()._infos()
-        masks = np.zeros((len(self.possible_agents), LEVELS), np.int8)
-        for mask, generator in zip(masks, self._model.generators, strict=True):
-            previous_mw = self._model.plant.previous_mw[generator.index]
-            mask[slice(*allowed_levels(generator.unit, previous_mw))] = 1
+        self._rules[_mask_levels]()
+        masks = self._table.masks.copy()
         return {n: {"action_mask": m} for n, m in zip(self.possible_agents, masks, strict=True)}
 
 

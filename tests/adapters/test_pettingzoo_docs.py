@@ -1,8 +1,7 @@
 import re
 
-from support import ROOT
-
 from gridsim_adapters.pettingzoo import ChargingEnv, DispatchEnv
+from support import ROOT
 
 PAGE = (ROOT / "docs/pettingzoo.md").read_text()
 

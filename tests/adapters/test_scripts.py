@@ -164,7 +164,12 @@ def test_more_loads_than_homes_is_refused():
     ("suffix", "old", "new", "message"),
     [
         (".glm", "bustype SWING", "bus_type SWING", r"village\.glm\(\d+\)"),
-        (".glm", "", "object node {\nphases AN;\nnominal_voltage 9;\n}\n", "no power flow solution"),
+        (
+            ".glm",
+            "",
+            "object node {\nphases AN;\nnominal_voltage 9;\n}\n",
+            "no power flow solution",
+        ),
         (".dss", "New Line.trunk", "New Lien.trunk", r"(?s)Lien.*line: 4"),
         (".dss", "CalcVoltageBases", "", "has no base voltage"),
     ],

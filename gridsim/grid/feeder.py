@@ -16,7 +16,7 @@ from gridsim.errors import InputError
 from gridsim.grid.elements import Network, copy_network
 from gridsim.grid.generated import generate_network
 from gridsim.grid.networks import load_network
-from gridsim.grid.newton import NotConvergedError, run_power_flow
+from gridsim.grid.newton import try_power_flow
 from gridsim.grid.placement import LOAD_TABLES, place_homes
 from gridsim.grid.schema import FeederGrid
 from gridsim.grid.supply import Transformer, find_supplies
@@ -116,7 +116,8 @@ def add_homes(
     notices = _scale_the_rest(grid, topology)
     buses = places.bus.to_numpy(np.int64)
     loads = np.asarray(pp.create_loads(net, buses, p_mw=0.0), np.int64)
-    _solve_without_homes(scenario, net)
+    if reason := try_power_flow(net):
+        raise InputError(scenario.fault("grid.network", reason))
 
     transformers, home_transformers = find_supplies(topology, buses, grid.rating_kva, notices)
     if grid.rating_kva and all(t.rating_kva != grid.rating_kva for t in transformers):
@@ -124,17 +125,6 @@ def add_homes(
         raise InputError(scenario.fault("grid.rating_kva", message))
     phases = places.phase.to_numpy(np.int64)
     return Feeder(net, grid, loads, home_transformers, phases, transformers, tuple(notices))
-
-
-def _solve_without_homes(scenario: Scenario, net: Network) -> None:
-    try:
-        run_power_flow(net)
-        return
-    except NotConvergedError:
-        reason = "it has no power flow solution. Check the units of its loads and impedances"
-    except (UserWarning, ValueError, FloatingPointError, LookupError, TypeError) as error:
-        reason = f"pandapower cannot solve it: {error}"
-    raise InputError(scenario.fault("grid.network", f"{reason.rstrip('.')}."))
 
 
 def _scale_the_rest(grid: FeederGrid, topology: Topology) -> list[str]:

@@ -1,12 +1,10 @@
 """Checks and summarises a network file. pandapower reports these mistakes obscurely, if at all."""
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 
 from gridsim.grid.elements import Network
-from gridsim.grid.newton import NotConvergedError, run_power_flow
+from gridsim.grid.newton import try_power_flow
 
 MAX_BUS_INDEX = 10**8  # pandapower allocates an array as long as the largest index
 
@@ -30,6 +28,9 @@ _NUMBERS = {
 
 def check_tables(net: Network) -> None:
     """Raise `ValueError`, naming the first element at fault."""
+    for key in ("sn_mva", "f_hz"):
+        if not (isinstance(net[key], int | float) and 0 < net[key] < 1e6):
+            raise ValueError(f"{key} is {net[key]!r}. Give a positive number below a million")
     if net.bus.empty:
         raise ValueError("it has no buses")
     if not 0 <= net.bus.index.min() <= net.bus.index.max() <= MAX_BUS_INDEX:
@@ -56,10 +57,7 @@ def _refuse(name: str, table: pd.DataFrame, at_fault: object, problem: str) -> N
 
 def summarise(net: Network) -> dict[str, float | None]:
     """The size of a network, and its lowest voltage as it stands; None if it has no solution."""
-    lowest_pu = None
-    with suppress(NotConvergedError, UserWarning):  # pandapower's error for a missing source
-        run_power_flow(net)
-        lowest_pu = float(net.res_bus.vm_pu.min())
+    lowest_pu = None if try_power_flow(net) else float(net.res_bus.vm_pu.min())
     phases_mw = net.asymmetric_load[["p_a_mw", "p_b_mw", "p_c_mw"]].to_numpy().sum()
     return {
         "buses": len(net.bus),

@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Callable
 from functools import cache
+from json import JSONDecodeError
 from pathlib import Path
 
 import pandapower.networks
@@ -63,6 +64,8 @@ def read_network(path: Path) -> Network:
         net.user_pf_options = {key: options[key] for key in options if key in _PHYSICAL_OPTIONS}
     except Exception as error:  # the converters meet a damaged file with every kind of error
         reason = str(error) if isinstance(error, ValueError | OSError) else repr(error)
+        if isinstance(error, JSONDecodeError):
+            reason = f"it is not valid JSON ({error})"
         message = f"cannot be read as a network: {reason}"
         raise InputError(Fault(message + "." * (message[-1] not in ".?"), path)) from None
     return net

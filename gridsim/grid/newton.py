@@ -34,6 +34,17 @@ def run_power_flow(net: Network, **options: object) -> None:
         net["_structure"] = _structure(net)
 
 
+def try_power_flow(net: Network) -> str | None:
+    """Solve a network as its user gave it, or else say why that cannot be done."""
+    try:
+        run_power_flow(net)
+    except NotConvergedError:
+        return "it has no power flow solution. Check the units of its loads and impedances."
+    except Exception as error:  # pandapower meets bad data with every kind of error
+        return f"pandapower cannot solve it: {str(error).rstrip('.')}."
+    return None
+
+
 def _rounding_pu(net: Network) -> float:
     """The least mismatch that can be reached. pandapower applies `tolerance_mva` per unit."""
     admittance = net._ppc["internal"]["Ybus"]

@@ -205,3 +205,9 @@ def test_a_missing_extra_is_named(scenario, monkeypatch):
     monkeypatch.setitem(sys.modules, "simbench", None)
     with pytest.raises(InputError, match=r'pip install "\.\[simbench\]"'):
         load_network(scenario, "1-LV-rural1--0-sw")
+
+
+def test_a_frequency_that_is_no_number_is_named(street, read):
+    street.f_hz = None
+    with pytest.raises(InputError, match="f_hz is None"):
+        read(pp.to_json(street))

@@ -20,7 +20,7 @@ LONG_RUNS = 60
 
 
 def measure(arguments: list[object], runs: int, jobs: int) -> tuple[float, float]:
-    """Wall time in seconds, and the peak resident megabytes of the command with its workers."""
+    """Wall time in seconds, and the peak resident megabytes of the command's largest process."""
     with TemporaryDirectory() as scratch:
         options = ["--set", f"runs={runs}", "--jobs", jobs, "--out", Path(scratch, "results")]
         command = [sys.executable, "-m", "gridsim", *map(str, [*arguments, *options])]
@@ -29,7 +29,7 @@ def measure(arguments: list[object], runs: int, jobs: int) -> tuple[float, float
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
+                peak = max(peak, *(member.memory_info().rss for member in family))
             sleep(0.1)
         if process.returncode:
             raise SystemExit(f"failed: {' '.join(command)}")
@@ -49,7 +49,7 @@ def main() -> None:
     few, many = (measure(CHARGING + SHORT, runs, jobs=2) for runs in (100, 1000))
     print_table(
         "Three-day runs of DWL on ev9, every step kept, two workers",
-        ["Runs", "Time, s", "Peak memory, MB", "Memory ratio"],
+        ["Runs", "Time, s", "Largest process, MB", "Memory ratio"],
         [(100, *few, 1.0), (1000, *many, many[1] / few[1])],
     )
 

@@ -79,8 +79,11 @@ class Folder:
             self._resume(read_record(path))
         if not self.complete:
             _write_record(path, self.record)
-            _write_scenario(path, study.scenario)
             (path / "partial").mkdir(exist_ok=True)
+        text, file = _as_yaml(study.scenario), path / "scenario.yaml"
+        if not (file.exists() and file.read_bytes() == text.encode()):  # `limits` may be new
+            (path / "report.html").unlink(missing_ok=True)
+            write_text(file, text)
 
     def missing(self) -> list[Task]:
         tasks = [] if self.complete else self.study.tasks()
@@ -149,7 +152,7 @@ class Folder:
 def save(results: Results, path: Path) -> None:
     """Write finished results to a new folder."""
     with locked(path, resume=False):
-        _write_scenario(path, results.scenario)
+        write_text(path / "scenario.yaml", _as_yaml(results.scenario))
         for name, table in results.tables.items():
             _write_table(path, name, table)
         ending = _ending(results.scenario, list(results.tables), results.notices, results.failures)
@@ -169,8 +172,8 @@ def _write_record(path: Path, record: dict[str, Any]) -> None:
     write_text(path / "provenance.json", json.dumps(record, indent=2) + "\n")
 
 
-def _write_scenario(path: Path, scenario: Scenario) -> None:
-    write_text(path / "scenario.yaml", dump(with_absolute_paths(scenario)))
+def _as_yaml(scenario: Scenario) -> str:
+    return dump(with_absolute_paths(scenario))
 
 
 def _write_table(path: Path, name: str, frame: pd.DataFrame) -> None:

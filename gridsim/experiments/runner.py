@@ -83,6 +83,8 @@ def _complete(
     def keep(task: Task, finished: Finished) -> None:
         nonlocal ended
         if isinstance(finished, Failure):
+            if not failed and ended + 1 < len(tasks):
+                log.warning("A run of %s failed. Going on with the others.", study.describe(task))
             failed[task] = finished
         else:
             store.keep(task, finished)

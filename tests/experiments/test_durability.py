@@ -171,3 +171,11 @@ def test_data_that_changes_during_a_study_is_not_used(lab, monkeypatch):
 
     with pytest.raises(RunError, match="changed while the study was running"):
         gridsim.run(lab.scenario(), jobs=1, progress=edit)
+
+
+def test_new_limits_apply_to_a_finished_study_without_a_run(lab):
+    gridsim.run(lab.scenario(), out=lab.out, jobs=1)
+    with lab.file.open("a") as text:
+        text.write("limits: {cost: {max: 1}}\n")
+    assert resume(lab).scenario.limits["cost"].max == 1
+    assert lab.started() == []

@@ -153,12 +153,11 @@ def floor_at_zero(axis: Any, values: Any) -> None:
         axis.axes.set(**{f"{axis.axis_name}lim": (-0.04 * high, high)})
 
 
-def log_scale(axes: Axes, low: float, high: float) -> None:
-    axes.set_yscale("log")
-    room = (high / low) ** 0.05
-    axes.set_ylim(low / room, high * room)
-    axes.yaxis.set_major_formatter(_Thousands(useOffset=False))
-    axes.minorticks_off()
+def log_scale(axis: Any, low: float, high: float) -> None:
+    room, name = (high / low) ** 0.05, axis.axis_name
+    axis.axes.set(**{f"{name}scale": "log", f"{name}lim": (low / room, high * room)})
+    axis.set_major_formatter(_Thousands(useOffset=False))
+    axis.minorticks_off()
 
 
 def step_edges(starts: Any) -> np.ndarray:

@@ -16,11 +16,13 @@ from gridsim.viz.style import (
     ALARM,
     FAINT,
     INK,
+    LOG_BEYOND,
     WIDE,
     Chart,
     Look,
     Size,
     floor_at_zero,
+    log_scale,
     name_ticks,
     whole_ticks,
 )
@@ -55,7 +57,12 @@ def method_metrics(
         axes.set_ylim(len(by_method) - 0.4, -0.6)
         axes.locator_params(axis="x", nbins=3)
         axes.grid(axis="x", color=FAINT, linewidth=0.6)
-        floor_at_zero(axes.xaxis, runs[column])
+        low, high = runs[column].min(), runs[column].max()
+        if low > 0 and high > LOG_BEYOND**2 * low:
+            log_scale(axes.xaxis, low, high)
+            axes.locator_params(axis="x", numticks=3)
+        else:
+            floor_at_zero(axes.xaxis, runs[column])
     key: dict[str, Artist] = {
         "mean and 95% interval": Line2D([], [], color=INK, marker="o"),
         "one run": Line2D([], [], color=INK, marker=".", ls="", alpha=0.5),

@@ -126,7 +126,7 @@ def cost_and_emissions(
         )
     low, high = axes.dataLim.intervaly
     if low > 0 and high > LOG_BEYOND * low:
-        log_scale(axes, low, high)
+        log_scale(axes.yaxis, low, high)
     axes.locator_params(axis="x", nbins=round(size[0] * 0.7))
     chart.key(key)
     return chart

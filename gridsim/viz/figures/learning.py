@@ -55,8 +55,8 @@ def learning_curves(
             )
             if len(frames) > 1:
                 spread = half_interval(curves.sem(axis=1), curves.count(axis=1))
-                floor = 0 if curves.min(axis=None) >= 0 else None
-                low, high = (mean - spread).clip(lower=floor), mean + spread
+                low, high, least = mean - spread, mean + spread, curves.min(axis=1)
+                low = low.mask((low < 0) & (least >= 0), least)
                 axes.fill_between(mean.index, low, high, color=look.colour, alpha=0.18, lw=0)
         for at in disturbances:
             key["disturbance"] = axes.axvline(at, color=MUTED, ls=":", lw=1.2)
@@ -73,7 +73,7 @@ def _frame(axes: Axes, curves: Sequence[pd.Series]) -> None:
     low, later = means.min(), max(curve.iloc[len(curve) // 8 :].max() for curve in curves)
     high = 1.5 * later - 0.5 * low if means.max() > 5 * later > 5 * max(low, 0) else means.max()
     if low > 0 and high > LOG_BEYOND * low:
-        log_scale(axes, low, high)
+        log_scale(axes.yaxis, low, high)
     elif high < means.max():
         axes.set_ylim(low - 0.05 * (high - low), high)
     else:

@@ -138,7 +138,7 @@ def network_loading(
     """The most loaded line and transformer in each hour, by method."""
     chart, key = Chart(size), dict[str, Artist]()
     for place, part in enumerate(("line", "transformer"), 1):
-        axes = chart.panel("Hour", f"Most loaded {part}, %", 1, 2, place)
+        axes = chart.panel("Hour", f"Most loaded\n{part}, %", 1, 2, place)
         for label, own in hours.items():
             percent, look = own[f"{part}_loading_percent"], looks[label]
             edges = np.arange(len(own) + 1) + 0.5

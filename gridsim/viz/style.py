@@ -50,7 +50,9 @@ def method_looks(scenario: Scenario) -> dict[str, Look]:
             looks[label] = reserved.pop(method.type)
         else:
             lap, place = divmod(taken, len(PALETTE))
-            looks[label] = Look(PALETTE[place], DASHES[lap % len(DASHES)], MARKERS[place])
+            looks[label] = Look(
+                PALETTE[place], DASHES[lap % len(DASHES)], MARKERS[place - lap % len(MARKERS)]
+            )
             taken += 1
     return looks
 

@@ -70,3 +70,11 @@ def test_one_methods_inputs_never_reach_another():
     with closing(Session(scenario, **answers)) as session:
         assert (session.simulation.method.alpha, len(session.simulation.agents)) == (0.5, 4)
     assert "alpha" in str(Session(scenario, **answers | {"b: alpha": "high"}).error)
+
+
+def test_a_failing_agent_stops_the_page_with_its_message():
+    with closing(Session(basu10())) as session:
+        session.simulation.generators[0].decide = lambda: 1 / 0
+        session.finish()
+        assert "ZeroDivisionError" in str(session.error)
+        assert not session.running

@@ -1,6 +1,7 @@
 """One browser tab's simulation, in the form that SolaraViz resets and steps."""
 
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from time import perf_counter
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 import mesa
 
-from gridsim.errors import GridsimError
+from gridsim.errors import GridsimError, RunError
 from gridsim.registry import case_class
 from gridsim.scenario.base import Scenario
 from gridsim.simulation import Simulation
@@ -151,6 +152,9 @@ class Session(mesa.Model):
                 yield
             except GridsimError as error:
                 self.error = error
+            except Exception as error:  # most likely in a user's own agent
+                traceback.print_exc()
+                self.error = RunError(f"{type(error).__name__}: {error}. The terminal has more.")
             self.running = self.running and not self.error
         self.changed.set()
 

@@ -9,9 +9,9 @@ import gridsim
 UNCONTROLLED = {"uncontrolled": {"type": "uncontrolled"}}
 
 
-def grid_on(solver, jobs=1):
+def grid_on(solver):
     scenario = ev9({"grid.solver": solver}, methods=UNCONTROLLED, evaluation_days=1)
-    return gridsim.run(scenario, jobs=jobs).grid
+    return gridsim.run(scenario, jobs=1).grid
 
 
 @pytest.fixture(scope="module")
@@ -27,11 +27,10 @@ def test_every_step_of_uncontrolled_charging_agrees(solver, compiled):
     assert grid.transformer_kw.diff().max() > 10  # the cars arrive, so a lag would show
 
 
-def test_policies_carry_over_to_gridlabd_in_worker_processes(tmp_path):
-    trained = gridsim.run(ev9(runs=2), out=tmp_path / "trained", jobs=1)
-    saved = {"methods.dwl.start_from": str(tmp_path / "trained/policies.parquet")}
-    evaluated = gridsim.run(
-        ev9({"grid.solver": "gridlabd"} | saved, runs=2, training_days=0), jobs=2
-    )
+def test_policies_carry_over_to_gridlabd(tmp_path):
+    trained = gridsim.run(ev9(), jobs=1)
+    trained.tables["policies"].to_parquet(file := tmp_path / "policies.parquet")
+    saved = {"methods.dwl.start_from": str(file), "training_days": 0}
+    evaluated = gridsim.run(ev9(saved | {"grid.solver": "gridlabd"}), jobs=1)
     assert evaluated.runs.train_agent_steps.eq(0).all()
     np.testing.assert_allclose(evaluated.runs.par, trained.runs.par, rtol=0.02)

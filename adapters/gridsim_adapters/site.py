@@ -49,7 +49,8 @@ class Site:
             **{"vn_hv_kv": 20, "vn_lv_kv": 0.4, "vk_percent": 1, "vkr_percent": 0.1},
             **{"pfe_kw": 0, "i0_percent": 0},
         )
-        pp.create_sgens(net, busbars, p_mw=-np.array(other_kw) / 1000)  # a load would get a home
+        other_mw = np.array(other_kw) / 1000
+        pp.create_wards(net, busbars, other_mw, 0, 0, 0)  # a load would be given a home
         houses = pp.create_buses(net, len(names), vn_kv=0.4, name=names)
         pp.create_lines(net, busbars[list(self.suppliers.values())], houses, 0.01, "NAYY 4x50 SE")
         pp.create_loads(net, houses, p_mw=0, name=names)

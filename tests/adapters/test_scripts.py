@@ -46,7 +46,7 @@ def test_agents_see_the_models_transformers_and_it_keeps_its_own_time(file):
     with solver_of(village(file)) as solver:
         feeder, flow = solver.feeder, solver.flow
         assert [t.name.lower() for t in feeder.transformers] == ["north", "south", "yard"]
-        assert feeder.ratings_kva.tolist() == [25, 15, 75]
+        assert (feeder.ratings_kva.tolist(), solver.notices) == ([25, 15, 75], [])
         assert feeder.home_transformers.tolist() == [0, 0, 1, 2]
         for hours, scale, shop_kw in ((0, 1, 0), (0.25, 2, 0), (1, 3, 30), (30, -1, 0)):
             flow.load_kw[:] = [scale, 2 * scale, 3 * scale, 4 * scale]

@@ -115,7 +115,7 @@ class DispatchCase(Case):
                 "emission_cap": keys.get("emission_cap") is not None,
                 "front": keys.get("front"),
                 "scalarisation": keys.get("scalarisation") == "hypervolume",
-                "thresholds.emissions": "emissions" in keys.get("thresholds", ()),
+                "thresholds.emissions": "emissions" in (keys.get("thresholds") or ()),
             }
             for key in filter(asked.get, asked):
                 yield self.scenario.fault(f"methods.{label}.{key}", message)

@@ -1,6 +1,7 @@
 """Turns a Q-learning method's settings into its agents' records and tables."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ FIRST_REACH, LAST_REACH = 20, 2  # levels either side of the greedy one
 PENALTY_RISE = 15  # a MW of violation starts at the value of a typical MW
 # Up to this many units all answer for the whole penalty. In a larger team that is mostly noise.
 SMALL_TEAM = 10
+LEEWAY = 1.2  # default thresholds over the naive schedule's totals
 
 
 def find_contexts(method: TabularMethod, stages: Sequence[Conditions]) -> Ints:
@@ -92,6 +94,8 @@ def _goals(method: TabularMethod, plant: Plant) -> Records:
         return np.zeros(0, GOAL)
     units = plant.system.units
     naive = scales.objectives_at(units, scales.shared_evenly_mw(units, plant.demand_mw))
-    defaults = dict(zip(OBJECTIVES, [*naive.sum(axis=(1, 2)), 10 * PENALTY_PER_MW], strict=True))
-    thresholds = defaults | {method.order[-1]: -np.inf} | method.thresholds
-    return np.array([(OBJECTIVES.index(name), thresholds[name]) for name in method.order], GOAL)
+    defaults = [*LEEWAY * naive.sum(axis=(1, 2)), 10 * PENALTY_PER_MW]
+    given: Any = method.thresholds
+    thresholds = dict(zip(OBJECTIVES, defaults, strict=True)) if given is None else given
+    goals = [(OBJECTIVES.index(name), thresholds.get(name, -np.inf)) for name in method.order]
+    return np.array(goals, GOAL)

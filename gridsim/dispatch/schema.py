@@ -150,9 +150,10 @@ class ThresholdedQLearning(TabularMethod):
     """How ties are broken: at random (TLO G), or by a table of the difference reward (TLO D)."""
     order: Annotated[list[Objective], Field(min_length=1)] = ["penalty", "cost", "emissions"]
     """The objectives, most important first."""
-    thresholds: dict[Objective, Number] = {}
-    """The day's total that is good enough, by objective. By default 10 million for the penalty,
-    what sharing the demand evenly would give for the others, and none for the last."""
+    thresholds: dict[Objective, Number] | None = None
+    """The day's total that is good enough, by objective. One left out is minimised as far as it
+    goes. By default: 10 million for the penalty, and a fifth more than sharing the demand evenly
+    would give for the others."""
     alpha: Fraction = 1.0
     """Learning rate. Averaging would keep the penalties of early exploration for too long."""
     gamma: Fraction = 1.0
@@ -164,7 +165,7 @@ class ThresholdedQLearning(TabularMethod):
     def _orders_each_once(self) -> Self:
         if len(set(self.order)) < len(self.order):
             raise ValueError("order repeats an objective. List each once.")
-        if stray := [name for name in self.thresholds if name not in self.order]:
+        if stray := [name for name in self.thresholds or () if name not in self.order]:
             raise ValueError(f"{stray[0]} has a threshold but is not in order. Add it there.")
         return self
 

@@ -29,7 +29,8 @@ methods:
     <<: *thesis
     type: tlq
     order: [penalty, cost, emissions]
-    thresholds: {penalty: 10000000, cost: 2800000}
+    # Eq. 5.7 gives the first two. Without the third nothing ties, and TLO D is just TLO G.
+    thresholds: {penalty: 10000000, cost: 2800000, emissions: 1000000}
     gamma: 1
     tie_gamma: 0.75
   TLO G: {<<: *lexicographic, reward: global}

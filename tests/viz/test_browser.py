@@ -23,7 +23,7 @@ EV9 = {
     "evaluation_days": "2",
     "methods": f"{{'{AWKWARD}': {{type: dwl, transfer: q+w}}, plain: {{type: uncontrolled}}}}",
 }
-BASU10 = {"methods": "{q: {type: q_learning, episodes: 200}}"}
+BASU10 = {"gap": "false", "methods": "{q: {type: q_learning, episodes: 200}}"}
 
 
 def options(keys):

@@ -1,6 +1,7 @@
 """How a study scales: with a second worker, and with ten times the runs.
 
-Each figure is of a whole `gridsim` command, from its start to its report.
+Each figure is of a whole `gridsim` command, from its start to its report. It takes about four
+minutes.
 """
 
 import subprocess
@@ -13,10 +14,16 @@ from time import perf_counter, sleep
 import psutil
 from harness import ROOT, print_machine, print_table
 
-DISPATCH = [ROOT / "scenarios/basu10.yaml", "--only", "difference", "--set", "grid.network=null"]
+DISPATCH = [
+    ROOT / "scenarios/basu10.yaml",
+    "--only",
+    "counterfactual",
+    "--set",
+    "grid.network=null",
+]
 CHARGING = [ROOT / "scenarios/ev9.yaml", "--only", "dwl_ptl", "--set", "engine=compiled"]
 SHORT = ["--set", "training_days=1", "--set", "evaluation_days=2"]
-LONG_RUNS = 60
+LONG_RUNS = 250  # starting up and writing the report take some ten seconds, however many workers
 
 
 def measure(arguments: list[object], runs: int, jobs: int) -> tuple[float, float]:
@@ -42,7 +49,7 @@ def main() -> None:
         measure(arguments, runs=1, jobs=1)  # compile, outside the measurements
     one_s, two_s = (measure(DISPATCH, LONG_RUNS, jobs)[0] for jobs in (1, 2))
     print_table(
-        f"{LONG_RUNS} runs of Q-learning on basu10, 20,000 episodes each",
+        f"{LONG_RUNS} runs of the counterfactual learner on basu10",
         ["Workers", "Time, s", "Speed-up"],
         [(1, one_s, 1.0), (2, two_s, one_s / two_s)],
     )

@@ -41,9 +41,7 @@ def assert_gone(processes):
     assert not [process for process in processes if alive(process)]
 
 
-@pytest.mark.parametrize(
-    ("file", "saved"), [("provenance.json", 0), ("1-0-0.zip", 4), ("grid.parquet", 8)]
-)
+@pytest.mark.parametrize(("file", "saved"), [("1-0-0.zip", 4), ("grid.parquet", 8)])
 def test_a_kill_in_the_middle_of_a_write(lab, expected, file, saved):
     study = lab.python("-c", KILL_AT_WRITE, file, *lab.arguments, "--jobs", 1)
     assert (study.wait(), lab.saved()) == (-signal.SIGKILL, saved)

@@ -3,7 +3,14 @@
 from typing import NamedTuple
 
 from gridsim.charging import objectives
-from gridsim.charging.street import FIRST_POLICY, FULL_WITHIN_KWH, RANDOM, Street, need_kwh
+from gridsim.charging.street import (
+    FIRST_POLICY,
+    FULL_WITHIN_KWH,
+    RANDOM,
+    Street,
+    need_kwh,
+    steps_to_charge,
+)
 from gridsim.compiled import Records, kernel, layout
 from gridsim.learning import dwl
 from gridsim.learning.transfer import Transfers
@@ -33,8 +40,21 @@ def observe(street: Street, team: Team, index: int) -> None:
 
 
 @kernel
+def _exploring(street: Street, index: int) -> float:
+    """Less than 1 if the car needs under half of its stay, or random actions alone would fill it.
+
+    Its policies would then never meet the choices that they face once exploration ends.
+    """
+    car = street.cars[index]
+    visit = street.visits[car.visit]
+    steps = steps_to_charge(street, index, car.target_kwh - visit.arrive_kwh)
+    return min(1.0, 2 * steps / (visit.depart_step - visit.arrive_step))
+
+
+@kernel
 def decide(street: Street, team: Team, index: int) -> bool:
-    action = dwl.arbitrate(team.learners, index, street.now[0].learning)
+    exploring = _exploring(street, index) if street.now[0].learning else 0.0
+    action = dwl.arbitrate(team.learners, index, exploring)
     winner, local, car = (
         team.learners.agents[index].winner,
         len(team.objectives),

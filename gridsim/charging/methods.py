@@ -99,7 +99,8 @@ class Dwl(Guarded):
     gamma: Annotated[Fraction, Field(lt=1)] = 0.0
     """Discount factor."""
     epsilon: Fraction = 0.2
-    """The share of random actions in training."""
+    """The share of random actions in training. A car that needs under half of its stay takes
+    fewer, in proportion."""
     cooperation: Fraction = 0.1
     """Multiplies the W of remote policies. At 0 there are none."""
     neighbours: Neighbours = "ring"

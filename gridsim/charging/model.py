@@ -127,6 +127,11 @@ class ChargingModel(Simulation):
                 "Some visits are too short for their chargers, so no method could serve them: "
                 "see unservable_kwh, and the visits table."
             )
+        if not self.case.log and (tables["visits"]["arrive_soc"] == 0).any():
+            self.notices.append(
+                "Some cars arrive empty. A trip that needs more than the battery holds is cut "
+                "short: check fleet.trip_kwh and fleet.battery_kwh."
+            )
         if np.isnan(metrics["par"]):
             self.notices.append("par is undefined, as the homes export more than a day's import.")
         plan = measure_plan(self.plan) if self.plan else ({}, {})
@@ -184,7 +189,9 @@ class ChargingModel(Simulation):
 
     def _diverged(self) -> RunError:
         time = self.case.time_of(self.street.now["step"][0])
+        load_kw, rating_kva = (self.street.transformers[k].sum() for k in ("load_kw", "rating_kva"))
         return RunError(
-            f"The power flow did not converge at {time:%Y-%m-%d %H:%M}. "
-            "The network may be too weak for this load."
+            f"The power flow did not converge at {time:%Y-%m-%d %H:%M}, with {load_kw:,.0f} kW on "
+            f"{rating_kva:,.0f} kVA of transformers. The network may be too weak for this load: "
+            "strengthen it under `grid`, or lower fleet.count or fleet.charger_kw."
         )

@@ -21,10 +21,13 @@ RESERVE_KWH, EMPTY_COST = 15.0, 8.0
 
 @kernel
 def _above_peak(street: Street, index: int) -> float:
-    """The load if this car charges, above the lesser of the day's peak so far and the rating."""
+    """The load if this car charges, above the lesser of the day's peak so far and the rating.
+
+    A load within the fill level counts as no peak, since waiting would only make a higher one.
+    """
     car = street.cars[index]
     transformer = street.transformers[car.transformer]
-    limit_kw = min(transformer.peak_kw, transformer.rating_kva)
+    limit_kw = max(min(transformer.peak_kw, transformer.rating_kva), transformer.fill_kw)
     return (transformer.load_kw - car.power_kw - limit_kw) / car.charger_kw + 1
 
 

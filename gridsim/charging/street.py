@@ -80,10 +80,15 @@ def need_kwh(car: Record) -> float:
 
 
 @kernel
-def needed_steps(street: Street, index: int) -> int:
+def steps_to_charge(street: Street, index: int, energy_kwh: float) -> int:
     car = street.cars[index]
     step_kwh = car.charger_kw * car.efficiency * street.now[0].step_hours
-    return int(np.ceil((need_kwh(car) - FULL_WITHIN_KWH) / step_kwh))
+    return int(np.ceil((energy_kwh - FULL_WITHIN_KWH) / step_kwh))
+
+
+@kernel
+def needed_steps(street: Street, index: int) -> int:
+    return steps_to_charge(street, index, need_kwh(street.cars[index]))
 
 
 @kernel

@@ -94,7 +94,7 @@ def build_feeder(
     contents = source.read_bytes() if isinstance(source, Path) and source.is_file() else b""
     key = (grid.model_dump_json(), sha256(contents).digest(), homes, traces)
     if (feeder := _latest.get(key)) is None:
-        net = load_network(scenario, source) if source else generate_network(homes)
+        net = load_network(scenario, source) if source else generate_network(homes, grid.rating_kva)
         feeder = add_homes(scenario, grid, net, homes, traces)
         _latest.clear()
         _latest[key] = feeder
@@ -120,7 +120,10 @@ def add_homes(
         raise InputError(scenario.fault("grid.network", reason))
 
     transformers, home_transformers = find_supplies(topology, buses, grid.rating_kva, notices)
-    if grid.rating_kva and all(t.rating_kva != grid.rating_kva for t in transformers):
+    if (
+        grid.rating_kva
+        and not np.isclose([t.rating_kva for t in transformers], grid.rating_kva).any()
+    ):
         message = "the homes' transformers have ratings of their own. Remove this key."
         raise InputError(scenario.fault("grid.rating_kva", message))
     phases = places.phase.to_numpy(np.int64)

@@ -11,7 +11,7 @@ SPACING_KM = 0.02
 KVA_PER_HOME = 1.75  # enough for the homes, but not for all of their cars at once
 
 
-def generate_network(homes: int) -> Network:
+def generate_network(homes: int, rating_kva: float | None = None) -> Network:
     """Equal 20/0.4 kV substations with radial cables, and one load for each home."""
     net = empty_network(sn_mva=0.1)
     supply = pp.create_bus(net, vn_kv=20, name="supply")
@@ -23,7 +23,7 @@ def generate_network(homes: int) -> Network:
         net,
         [supply] * len(busbars),
         busbars,
-        sn_mva=[np.ceil(KVA_PER_HOME * len(district)) / 1000 for district in districts],
+        sn_mva=[(rating_kva or np.ceil(KVA_PER_HOME * len(d))) / 1000 for d in districts],
         vn_hv_kv=20,
         vn_lv_kv=0.4,
         vk_percent=4,

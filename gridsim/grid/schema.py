@@ -36,7 +36,7 @@ class FeederGrid(Section):
 
     network: NameOrFile | None = None
     """A pandapower network's name, a SimBench code, or a `.json`, `.m` or `.mat` file. By default,
-    a feeder sized to the homes."""
+    a feeder sized to the number of homes."""
     script: Script | None = None
     """Your own GridLAB-D or OpenDSS model, in place of `network`."""
     solver: str = "compiled"
@@ -55,7 +55,8 @@ class FeederGrid(Section):
     generation_scaling: NonNegative = 1.0
     """Multiplies the network's static generators, such as its solar panels."""
     rating_kva: Positive | None = None
-    """The rating of a feeder with no rated transformer. By default, that of its first lines."""
+    """The rating of each generated transformer, by default 1.75 kVA a home; or of a network with
+    no rated transformer, by default that of its first lines."""
     power_factor: Annotated[Positive, Field(le=1)] = 0.95
     """Of the homes, lagging. Chargers draw no reactive power."""
     timeout_s: Positive = 60.0

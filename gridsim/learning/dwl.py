@@ -75,11 +75,11 @@ def hear_neighbours(learners: Learners, agent: int) -> None:
 
 
 @kernel
-def arbitrate(learners: Learners, agent: int, exploring: bool) -> int:
+def arbitrate(learners: Learners, agent: int, exploring: float) -> int:
     """The suggestion of the policy of highest W, with remote W scaled by the cooperation.
 
     A policy that prefers no action abstains. The action is random, and the winner NONE, if all
-    abstain or the agent explores.
+    abstain or the agent explores, which it does with the probability `exploring` times epsilon.
     """
     settings, actions = learners.settings[0], learners.values.shape[3] - 1
     action, winner, highest = NONE, NONE, -np.inf
@@ -92,7 +92,8 @@ def arbitrate(learners: Learners, agent: int, exploring: bool) -> int:
         w = values[actions] * (1.0 if number < settings.local_policies else settings.cooperation)
         if (w > highest) & (policy.suggestion != NONE):
             action, winner, highest = policy.suggestion, number, w
-    if winner == NONE or (exploring and uniform(learners.streams, agent) < settings.epsilon):
+    epsilon = exploring * settings.epsilon
+    if winner == NONE or (exploring > 0 and uniform(learners.streams, agent) < epsilon):
         action, winner = choice(learners.streams, agent, actions), NONE
     learners.agents[agent].winner = winner
     return action

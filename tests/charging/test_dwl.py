@@ -39,6 +39,17 @@ def test_learning_earns_a_low_peak():
     assert learned["unserved_kwh"] == untrained["unserved_kwh"] == 0
 
 
+@pytest.mark.parametrize(
+    ("count", "charger_kw", "minutes"), [(9, 11, 15), (5, 7.4, 60), (9, 7.4, 5)]
+)
+def test_learning_keeps_up_with_valley_filling_on_fast_chargers(count, charger_kw, minutes):
+    methods = {name: {"type": name} for name in ("valley_filling", "dwl")}
+    keys = {"fleet": {"count": count, "charger_kw": charger_kw}, "step_minutes": minutes}
+    keys |= {"training_days": 29, "evaluation_days": 10, "engine": "compiled"}
+    par = gridsim.run(ev9(methods=methods, **keys), jobs=1).runs.set_index("method").par
+    assert par["dwl"] < 1.1 * par["valley_filling"]
+
+
 def test_transfer_fills_fine_tables_sooner():
     def par(transfer):
         method = {"transfer": transfer, "resolution": 4}

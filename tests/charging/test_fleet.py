@@ -67,6 +67,22 @@ def test_methods_share_trips_and_runs_do_not():
     assert timer.tolist() == dwl.tolist() != again.tolist()
 
 
+@pytest.mark.parametrize(("mean_kwh", "cut"), [(10, False), (40, True)])
+def test_a_trip_beyond_the_battery_gets_a_notice(mean_kwh, cut):
+    fleet = {"charger_kw": 3.7, "trip_kwh": {"mean": mean_kwh, "sd": 2}}
+    results = gridsim.run(ev9(fleet=fleet, methods={"m": {"type": "timer"}}), jobs=1)
+    assert any("arrive empty" in notice for notice in results.notices) == cut
+
+
+def test_a_generated_transformer_takes_the_given_rating():
+    assert evaluate(grid={"rating_kva": 57}).metrics["rating_kva"] == approx(57)
+
+
+def test_a_load_with_no_power_flow_is_named():
+    with pytest.raises(gridsim.RunError, match=r"18:00, with 4\d\d kW on 16 kVA"):
+        evaluate(fleet={"charger_kw": 50, "trip_kwh": 20})
+
+
 def test_efficiency_and_target_set_the_energy_drawn():
     metrics = evaluate(fleet={"efficiency": 0.8, "target_soc": 0.9, "count": 2}).metrics
     assert metrics["charged_kwh"] == approx(2 * 2 * 10 / 0.8)

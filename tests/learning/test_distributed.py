@@ -36,7 +36,7 @@ def test_the_highest_w_wins_with_remote_w_scaled(cooperation, action, winner):
     learners = create(cooperation=cooperation)
     learners.policies["state"] = 0
     learners.values[0, :, 0] = [[1, 0, 2], [0, 1, 3], [1, 0, 5], [1, 1, 99]]  # the last abstains
-    assert dwl.arbitrate(learners, 0, False) == action
+    assert dwl.arbitrate(learners, 0, 0.0) == action
     assert learners.agents["winner"][0] == winner
 
 
@@ -45,7 +45,7 @@ def test_all_policies_learn_q_and_only_the_disobeyed_learn_w():
     learners.visits[:] = 100
     learners.values[0, :, 0], learners.values[0, :, 1] = [[5, 0, 1], [0, 1, 3]], [2, 0, 0]
     learners.policies["state"], learners.policies["reward"] = 0, 1.0
-    dwl.remember(learners, 0, dwl.arbitrate(learners, 0, False))
+    dwl.remember(learners, 0, dwl.arbitrate(learners, 0, 0.0))
     learners.policies["state"] = 1
     dwl.learn(learners, 0, False)  # each policy's return is 1 + 0.5 * 2
     assert learners.values[0, :, 0] == approx(np.array([[5, 0.2, 0.9 + 0.3], [0, 1.1, 3]]))
@@ -56,7 +56,7 @@ def test_a_remote_policy_pairs_the_neighbours_state_and_reward_with_our_action()
     learners.policies["state"][:, :2] = [[0, 0], [3, 2]]
     dwl.remember(learners, 1, 0)
     dwl.hear_neighbours(learners, 0)
-    dwl.arbitrate(learners, 0, False)
+    dwl.arbitrate(learners, 0, 0.0)
     dwl.remember(learners, 0, 1)
     learners.policies["reward"][1, :2] = [-4.0, 7.0]
     dwl.hear_neighbours(learners, 0)

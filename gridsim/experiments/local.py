@@ -85,7 +85,9 @@ class _Pool:
         except InputError as error:
             log.warning("Using one core, because %s", error)
             return
-        for number in range(min(self.workers, len(self.queue))):
+        # On two cores this process stays at work, which saves a worker's start-up and memory.
+        wanted = 1 if self.workers == 2 and not self.at_once else self.workers
+        for number in range(min(wanted, len(self.queue))):
             if self.at_once:
                 self.busy.add(number)
             self._in_background(self._drive_worker, number, shipment)

@@ -6,7 +6,7 @@ import pandapower as pp
 from gridsim.grid.elements import Network, empty_network
 
 HOMES_PER_TRANSFORMER = 100
-HOMES_PER_CABLE = 20
+HOMES_PER_CABLE = 10  # with more, 11 kW chargers all at once have no power flow solution
 SPACING_KM = 0.02
 KVA_PER_HOME = 1.75  # enough for the homes, but not for all of their cars at once
 

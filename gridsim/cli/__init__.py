@@ -1,5 +1,6 @@
 """The command line. Commands import the numerical libraries only when they run."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ __all__ = ["authoring", "main", "running", "viewing"]
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 when done, 1 if the run failed, and 2 for bad input."""
+    gc.set_threshold(100_000)  # the imports make a million objects, and next to no garbage
     arguments, program = list(sys.argv[1:] if arguments is None else arguments), get_group(app)
     if arguments and arguments[0] not in (*program.commands, "--help", "-h"):
         arguments.insert(0, "run")

@@ -29,7 +29,7 @@ def measure(browser, cars):
             tab.page.wait_for_function("document.body.innerText.includes('▶')")
             answered_s.append(perf_counter() - started)
             tab.page.wait_for_function(
-                "document.body.innerText.match(/Step: (\\d+)/)[1]"
+                "document.body.innerText.match(/(?:Step|Time): (\\d+)/)[1]"
                 " == document.querySelector('.gridsim').dataset.step"
             )
             drawn_s.append(perf_counter() - started)

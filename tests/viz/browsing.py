@@ -68,11 +68,13 @@ class Tab:
         expect(self.page.locator(".gridsim")).to_have_attribute("data-step", str(step))
 
     def steps(self):
-        return int(re.search(r"Step: (\d+)", self.page.inner_text("body"))[1])
+        return int(re.search(r"(?:Step|Time): (\d+)", self.page.inner_text("body"))[1])
 
     def play_until(self, step):
         self.press("▶")
-        self.page.wait_for_function(f"document.body.innerText.match(/Step: (\\d+)/)[1] >= {step}")
+        self.page.wait_for_function(
+            f"document.body.innerText.match(/(?:Step|Time): (\\d+)/)[1] >= {step}"
+        )
 
     def figures(self):
         """Each figure that the browser has decoded, by title."""

@@ -59,8 +59,8 @@ class ChargingModel(Simulation):
         self.notices += [*case.notices, *self.solver.notices]
         self.extras: list[Measures] = []  # what the controller adds to the results
         self.controller = kind.create_controller(self, case.seeds(run, "agents"))
-        self.physics, self.sight = BoundKernels(self.environment), BoundKernels(self.street)
-        self.rules = BoundKernels(self.controller)
+        self.rules, self.sight = BoundKernels(self.controller), BoundKernels(self.street)
+        self._bind_environment()
         self.chargers: list[Charger] = self.create_agents(range(case.car_count))
         if label in case.saved_policies:
             restore(self.controller, self.local_policies, case.saved_policies[label], run)
@@ -103,7 +103,7 @@ class ChargingModel(Simulation):
             case, self._history_given_away = self.case, False
             history = create_history(case.evaluation_steps, case.car_count, case.feeder)
             self.environment = self.environment._replace(history=history)
-            self.physics = BoundKernels(self.environment)
+            self._bind_environment()
 
     def begin_episode(self, episode: int) -> None:
         self.physics.begin_day(self._begin(episode))
@@ -151,14 +151,12 @@ class ChargingModel(Simulation):
                     self.chargers[index].learn(self.chargers[index].reward())
 
     def run_compiled(self, first_episode: int, totals: Records) -> None:
-        assert isinstance(self.solver, CompiledSolver)
-        loop = environment.CompiledLoop(self.environment, self.controller, self.solver.state)
         while len(totals):  # training may go round its days again
             first = self._begin(first_episode)
             days = np.arange(
                 first, self.case.first_evaluation_day if self.learning else self.case.days
             )
-            if not loop.play(days[: len(totals)], totals):
+            if not self._loop.play(days[: len(totals)], totals):
                 raise self.diverged()
             first_episode, totals = first_episode + len(days), totals[len(days) :]
         self._loads = self.street.load_kw.tobytes()
@@ -198,6 +196,11 @@ class ChargingModel(Simulation):
     def close(self) -> None:
         self.solver.close()
         super().close()
+
+    def _bind_environment(self) -> None:
+        ac: Any = getattr(self.solver, "state", None)
+        self.physics = BoundKernels(self.environment)
+        self._loop = BoundKernels(environment.CompiledLoop(self.environment, self.controller, ac))
 
     def _begin(self, episode: int) -> int:
         """The episode's day. Learners rest if it does not follow the last one."""

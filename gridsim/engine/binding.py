@@ -1,8 +1,4 @@
-"""Cheap calls to kernels from Python, which is what makes the Mesa path fast.
-
-Numba unpacks every array of an argument on every call, at about 50 ns each. Here a state is
-unpacked once, into a buffer, and each call passes only that buffer's address.
-"""
+"""Cheap calls to kernels from Python, which is what makes the Mesa path fast."""
 
 import inspect
 from collections.abc import Callable
@@ -11,18 +7,15 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
-from gridsim.engine.kernels import kernel
-
-WORDS_PER_FIELD = 16  # Numba describes an array of four dimensions in 13
+from gridsim.engine.reference import pack, type_of
 
 
 class BoundKernels(dict[Any, Callable[..., Any]]):
     """Kernels with their first argument fixed, which must be a NamedTuple.
 
-    `bound[rule](i)` is `rule(state, i)`, and `bound.method(i)` is `state.method(i)`. The other
-    parameters must be annotated `int`, `float` or `bool`.
+    `bound[rule](i)` is `rule(state, i)`, and `bound.method(i)` is `state.method(i)`. The state is
+    unpacked once. A call is cheapest if the other parameters are `int`, `float` or `bool`.
     """
 
     def __init__(self, state: tuple[Any, ...]) -> None:
@@ -39,45 +32,17 @@ class BoundKernels(dict[Any, Callable[..., Any]]):
         if numba.config.DISABLE_JIT:
             return partial(rule, self.state)
         if not self:
-            self._buffer = np.zeros(WORDS_PER_FIELD * _count_fields(self.state), np.int64)
-            self._type = _ByAddress(tuple(map(numba.typeof, self.state)), type(self.state))
-            _pack(self.state, self._buffer.ctypes.data)
-        _, *scalars = inspect.signature(rule.function).parameters.values()
-        signature = (self._type, *(numba.typeof(scalar.annotation()) for scalar in scalars))
-        self[rule] = bound = partial(rule.callable.compile(signature), self._buffer.ctypes.data)
-        vars(bound)["keeps_alive"] = self.state, self._buffer
+            self._type, image = pack(self.state)
+            self._image = np.frombuffer(image, np.int64)
+        _, *others = (p.annotation for p in inspect.signature(rule.function).parameters.values())
+        if all(other in (int, float, bool) for other in others):
+            entry = rule.callable.compile((self._type, *(type_of(o()) for o in others)))
+        else:
+            entry = partial(_call, rule.callable, self._type)
+        self[rule] = bound = partial(entry, self._image.ctypes.data)
+        vars(bound)["keeps_alive"] = self.state, self._image
         return bound
 
 
-def _count_fields(state: Any) -> int:
-    return sum(map(_count_fields, state)) if isinstance(state, tuple) else 1
-
-
-class _ByAddress(numba.types.NamedTuple):
-    """A NamedTuple to a kernel, and the address of one to its caller."""
-
-    def __init__(self, fields: tuple[Any, ...], cls: type) -> None:
-        super().__init__(fields, cls)
-        self.name: str = f"address of {cls.__name__}{fields}"
-
-
-register_model(_ByAddress)(models.TupleModel)
-
-
-@unbox(_ByAddress)
-def _load(state: Any, address: Any, c: Any) -> Any:
-    pointer = c.context.get_value_type(state).as_pointer()
-    return NativeValue(c.builder.load(c.builder.bitcast(c.pyapi.long_as_voidptr(address), pointer)))
-
-
-@intrinsic
-def _store(_: Any, state: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[0], builder.inttoptr(values[1], values[0].type.as_pointer()))
-
-    return numba.types.void(state, address), generate
-
-
-@kernel
-def _pack(state: Any, address: int) -> None:
-    _store(state, address)
+def _call(rule: Any, state_type: Any, address: int, *arguments: Any) -> Any:
+    return rule.compile((state_type, *map(type_of, arguments)))(address, *arguments)

@@ -13,16 +13,19 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial, update_wrapper
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from filelock import FileLock
-from numba.core import caching, serialize
+from numba.core import caching, codegen, compiler, serialize
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload_method
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
+
+from gridsim.engine.reference import Reference
 
 Floats: TypeAlias = NDArray[np.float64]
 Complexes: TypeAlias = NDArray[np.complex128]
@@ -39,7 +42,8 @@ def _cache_folder() -> str:
     """A folder for these sources alone: Numba misses a change to a rule in another file."""
     digest = hashlib.sha256(f"boundscheck={numba.config.BOUNDSCHECK}".encode())
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        if b"from gridsim.engine.kernels import" in (source := path.read_bytes()):
+        source = path.read_bytes()
+        if b"from gridsim.engine.kernels import" in source or path.parent.name == "engine":
             digest.update(source)
     root = Path(numba.config.CACHE_DIR or user_cache_path("gridsim"))
     return str(root / digest.hexdigest()[:16])
@@ -78,8 +82,30 @@ class _Cache(caching.FunctionCache):
             super().save_overload(signature, compiled)
 
 
+class _SourceOnly(codegen.JITCodeLibrary):
+    """LLVM code that is only ever inlined, so that it is not optimised or assembled on its own."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _InliningCompiler(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _SourceOnly(self.state.targetctx.codegen(), "inlined")
+        return super().define_pipelines()
+
+
 # Reference counting is off, as it slows these loops about tenfold.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_INLINED = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _InliningCompiler}
 _METHODS: dict[str, inspect.Signature] = {}
 _jit = partial(numba.njit, **_OPTIONS)
 
@@ -96,7 +122,7 @@ class _Kernel:
         if numba.config.DISABLE_JIT:  # compiled arithmetic does not warn
             self.callable = np.errstate(all="ignore")(function)
         else:
-            self._inlined = _jit(function, forceinline=True, no_cpython_wrapper=True)
+            self._inlined = _jit(function, **_INLINED)
             self._numba_type_ = numba.types.Dispatcher(self._inlined)
 
     def __call__(self, *arguments: Any) -> Any:
@@ -157,8 +183,9 @@ def _teach_numba(name: str, signature: inspect.Signature) -> None:
 
     if name not in _METHODS:
         _METHODS[name] = vars(find)["__signature__"] = signature
-        options = {"strict": False, "jit_options": _OPTIONS | {"forceinline": True}}
-        overload_method(numba.types.BaseNamedTuple, name, **options)(find)
+        options = {"strict": False, "jit_options": _OPTIONS | _INLINED}
+        for owner in (numba.types.BaseNamedTuple, Reference):
+            overload_method(owner, name, **options)(find)
     elif len(_METHODS[name].parameters) != len(signature.parameters):
         raise TypeError(f"Every kernel method called {name} must take the same arguments.")
 

@@ -12,7 +12,6 @@ base_load: ../data/households/households9.csv
 homes: 55
 grid:
   network: ieee_european_lv_asymmetric
-  solver: power_grid_model
 fleet: {count: 40, charger_kw: 3.7, battery_kwh: 40, trip_kwh: 10, arrive: 18:00, depart: 08:00}
 methods:
   uncontrolled: {type: uncontrolled}

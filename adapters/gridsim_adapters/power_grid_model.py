@@ -13,6 +13,7 @@ from gridsim.errors import InputError
 from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.distribution.supply import Transformer
 from gridsim.grid.loading import by_table, ratings
+from gridsim.grid.phases import COLUMNS, PHASE, phase_results
 from gridsim.grid.solver import NotConvergedError, Solver
 from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
 from gridsim.scenario.base import Scenario
@@ -29,7 +30,6 @@ _SIDES = {
     "trafo3w": (ComponentType.three_winding_transformer, {"hv": "_1", "mv": "_2", "lv": "_3"}),
     "ext_grid": (ComponentType.source, {"": ""}),
 }
-_PHASE_COLUMNS = ("transformer_kw", "loading_percent", "min_voltage_pu", "max_voltage_pu")
 _ROTATION = np.exp(2j * np.pi / 3 * np.arange(3))
 
 
@@ -46,9 +46,7 @@ class PowerGridModelSolver(Solver):
         net, self._input = feeder.net, convert(feeder)
         self.notices += self._input.notices
         self._model = PowerGridModel(self._input.components, system_frequency=net.f_hz)
-        phases = feeder.home_phases[:, None]
-        self._connected = (phases < 0) | (phases == np.arange(3))
-        self._watts_per_kw = 1000 * self._connected / self._connected.sum(axis=1, keepdims=True)
+        self._connected, self._watts_per_kw = feeder.phase_shares > 0, 1000 * feeder.phase_shares
         self._home_nodes = net.bus.index.get_indexer(feeder.home_buses)
         self._outputs: Any = {ComponentType.node: ["u_pu", "u_angle", "p"]}
         self._buses = net.bus.index.get_indexer([bus.label for bus in feeder.buses])
@@ -60,8 +58,7 @@ class PowerGridModelSolver(Solver):
         if ComponentType.shunt in self._input.components:
             self._outputs[ComponentType.shunt] = ["p"]
         self._meters = [self._meter(transformer) for transformer in feeder.transformers]
-        self._by_phase: list[NDArray[np.float64]] = []
-        self._unbalance_percent: list[float] = []
+        self._by_phase: list[Any] = []
 
     @classmethod
     def check(cls, scenario: Scenario, feeder: Feeder) -> None:
@@ -100,8 +97,8 @@ class PowerGridModelSolver(Solver):
         shunts_w = results[ComponentType.shunt]["p"].sum() if ComponentType.shunt in results else 0
         flow.loss_kw[0] = (nodes["p"].sum() - shunts_w) / 1000
 
-        by_phase = np.zeros((len(_PHASE_COLUMNS), 3))
-        total_kw, loading_percent, lowest_pu, highest_pu = by_phase
+        by_phase = np.zeros(3, PHASE)
+        total_kw, loading_percent, lowest_pu, highest_pu = (by_phase[key] for key in COLUMNS)
         lowest_pu[:], highest_pu[:] = live.min(axis=1), live.max(axis=1)
         flow.min_voltage_pu[0] = lowest_pu.min()
         for index, (component, row, facing, kw_per_w, rated_a) in enumerate(self._meters):
@@ -114,17 +111,10 @@ class PowerGridModelSolver(Solver):
             np.maximum(loading_percent, percent[facing], out=loading_percent)
         self._by_phase.append(by_phase)
         angles = nodes["u_angle"][self._home_nodes]
-        self._unbalance_percent.append(0.0 if balanced else _unbalance_percent(at_homes, angles))
+        by_phase["unbalance_percent"] = 0.0 if balanced else _unbalance_percent(at_homes, angles)
 
     def measure(self, steps: int) -> tuple[dict[str, float], dict[str, pd.DataFrame]]:
-        by_phase = np.array(self._by_phase[-steps:]).transpose(0, 2, 1)
-        table = pd.DataFrame(by_phase.reshape(3 * steps, -1), columns=_PHASE_COLUMNS)
-        table.insert(0, "step", np.repeat(np.arange(steps), 3))
-        table.insert(1, "phase", np.tile(list("abc"), steps))
-        lowest_pu = table.groupby("phase").min_voltage_pu.min()
-        metrics = {f"min_voltage_{phase}_pu": value for phase, value in lowest_pu.items()}
-        metrics["max_unbalance_percent"] = max(self._unbalance_percent[-steps:])
-        return metrics, {"phases": table}
+        return phase_results(np.array(self._by_phase[-steps:]))
 
     def _compare_with_pandapower(self) -> str | None:
         """Without the homes, and then in the drop that they cause: an idle line shows no fault."""

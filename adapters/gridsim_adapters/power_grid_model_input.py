@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandapower as pp
-import pandas as pd
 from power_grid_model import ComponentType, DatasetType, LoadGenType, initialize_array
 from power_grid_model_io.converters import PandaPowerConverter
 from structlog.testing import capture_logs
@@ -14,9 +13,9 @@ from structlog.testing import capture_logs
 from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.elements import Network, copy_network, elements_beyond
 from gridsim.grid.pandapower_internals import option
+from gridsim.grid.sequences import LINE_RATIO, line_notices, vector_groups
 
 SOURCE_VA = 1e14  # short-circuit power so high that the source is ideal, as in pandapower
-ZERO_SEQUENCE_RATIO = 4.0  # of a four-core cable whose neutral is as thick as its phases
 
 _CONVERTED = {
     *("ext_grid", "line", "trafo", "trafo3w", "shunt", "ward"),
@@ -57,9 +56,11 @@ def convert(feeder: Feeder) -> Input:
     components[ComponentType.asym_load] = np.concatenate([existing, homes], dtype=homes.dtype)
 
     asymmetric = net.asymmetric_load.in_service.any() or net.asymmetric_sgen.in_service.any()
-    balanced = not asymmetric and (feeder.home_phases < 0).all()
+    balanced = not asymmetric and not feeder.is_unbalanced
     ignored = [f"power-grid-model: {log['event']}." for log in logs if "ignored" in log["event"]]
-    notices = [] if balanced else _assume_zero_sequence(components) + ignored
+    if ComponentType.line in components:
+        _assume_zero_sequence(components[ComponentType.line])
+    notices = [] if balanced else line_notices(feeder.net) + ignored
     return Input(components, homes["id"].copy(), bool(balanced), notices)
 
 
@@ -103,34 +104,13 @@ def _mend_transformers(net: Network) -> None:
     for table in (trafo, net.trafo3w):
         ignored = table.reindex(columns=["tap_changer_type"]).isna().all(axis=1)  # by pandapower
         table.loc[ignored, "tap_pos"] = np.nan
-    # Windings must suit the phase shift: a delta or zigzag on one side makes the clock odd.
-    given, odd = _vector_groups(trafo), _is_odd(trafo.shift_degree)
-    suits = given.str.match(r"(?i)(yn?(d|z)|dy)") == odd
-    trafo["vector_group"] = given.where(suits & (given != ""), np.where(odd, "Dyn", "YNyn"))
-    given, shifts = _vector_groups(net.trafo3w), net.trafo3w[["shift_mv_degree", "shift_lv_degree"]]
-    assumed = [f"YN{mv}{lv}" for mv, lv in np.where(_is_odd(shifts), "d", "yn")]
-    net.trafo3w["vector_group"] = given.where(given != "", np.array(assumed, object))
+    for table in ("trafo", "trafo3w"):
+        net[table]["vector_group"] = vector_groups(net, table)
 
 
-def _vector_groups(table: pd.DataFrame) -> pd.Series:
-    return table.get("vector_group", pd.Series(None, table.index, object)).fillna("").astype(str)
-
-
-def _is_odd(shift_degree: Any) -> Any:
-    return (shift_degree / 30).round() % 2 == 1
-
-
-def _assume_zero_sequence(components: dict[Any, Any]) -> list[str]:
-    lines = components.get(ComponentType.line)
-    if lines is None:
-        return []
+def _assume_zero_sequence(lines: Any) -> None:
     unknown = ~(np.hypot(lines["r0"], lines["x0"]) > 0)
     for zero, positive in (("r0", "r1"), ("x0", "x1")):
-        lines[zero][unknown] = ZERO_SEQUENCE_RATIO * lines[positive][unknown]
+        lines[zero][unknown] = LINE_RATIO * lines[positive][unknown]
     for column in ("c0", "tan0"):
         lines[column] = np.nan_to_num(lines[column])
-    notice = (
-        f"{unknown.sum()} lines have no r0_ohm_per_km and x0_ohm_per_km, so their zero-sequence "
-        f"impedance is taken as {ZERO_SEQUENCE_RATIO:g} times the positive."
-    )
-    return [notice] if unknown.any() else []

@@ -44,6 +44,7 @@ class ChargingModel(Simulation):
     def __init__(self, case: "ChargingCase", label: str, run: int = 0) -> None:
         super().__init__(case, label, run)
         kind, self.solver = self.agent_class, case.solver_class(case.feeder)
+        self.solver.keep_steps(len(case.evaluation_steps))
         self.label, self.run, is_dwl = label, run, issubclass(kind, DwlCharger)
         self.local_policies = list(policy_weights(case.scenario, self.method)) if is_dwl else []
         signals = {case.signal(label)} if is_dwl else set(kind.signals)

@@ -54,10 +54,10 @@ class Solver(ABC):
             *(np.full(size, np.nan) for size in (branches, buses, homes, buses)),
         )
         self.notices = list(feeder.notices)
-        if not self.three_phase and (feeder.home_phases >= 0).any():
+        if not self.three_phase and feeder.is_unbalanced:
             self.notices.append(
                 "This solver spreads single-phase homes over all three phases, which understates "
-                "voltage drop. Set grid.solver to power_grid_model for an unbalanced flow."
+                "voltage drop. Set grid.solver to compiled for an unbalanced flow."
             )
 
     @abstractmethod
@@ -78,6 +78,13 @@ class Solver(ABC):
             "this solver runs no scripts. Set grid.solver to gridlabd (.glm) or opendss (.dss)."
         )
         raise InputError(scenario.fault("grid.script", message))
+
+    def phase_loadings(self) -> Floats:
+        """In percent, by transformer and then branch. One column stands for the worst phase."""
+        return np.append(self.flow.loading_percent, self.flow.branch_loading_percent)[:, None]
+
+    def keep_steps(self, steps: int) -> None:  # noqa: B027
+        """Called before the first solve, with the number that `measure` will be asked for."""
 
     def measure(self, steps: int) -> tuple[dict[str, float], dict[str, pd.DataFrame]]:
         """Further metrics and tables of its own, for the last `steps` solves: the evaluation."""

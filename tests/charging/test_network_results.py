@@ -69,7 +69,7 @@ def test_exports_count_and_carry_no_reactive_power(tmp_path):
 
 def test_the_audit_stops_a_run_whose_line_loadings_are_wrong():
     model = model_of(ev9(**UNCONTROLLED))
-    spans = model.solver.state.circuit.spans
+    spans = model.solver.state.circuit.wiring.spans
     right = spans.copy()
     for name in ("from_from", "from_to"):
         spans[name][4] *= 1.01

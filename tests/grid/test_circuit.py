@@ -57,7 +57,8 @@ def assert_matches_pandapower(solve):
 @pytest.mark.parametrize("name", PUBLIC)
 def test_public_networks(name, scenario, place, assert_matches_pandapower):
     net = load_network(scenario, name)
-    assert_matches_pandapower(place(net, 1 + (len(net.load) + len(net.asymmetric_load)) // 2))
+    homes = 1 + (len(net.load) + len(net.asymmetric_load)) // 2
+    assert_matches_pandapower(place(net, homes, phases="balanced"))
 
 
 def test_a_line_worked_out_on_paper(place):

@@ -10,6 +10,7 @@ from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.elements import copy_network
 from gridsim.grid.networks.generated import generate_network
 from gridsim.grid.solvers.circuit import CompiledSolver
+from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
 
 
 def add_transformer(net, high, low, kva):
@@ -54,7 +55,7 @@ def test_homes_at_buses_join_the_loads_there(street, place):
         "phase": ["b", "c", "b"],
     }
     assert feeder.net.load.p_mw.sum() == approx(0.006)
-    assert "single-phase" in CompiledSolver(feeder).notices[-1]
+    assert "single-phase" in PandapowerSolver(feeder).notices[-1]
 
 
 def test_one_trace_for_each_load_pairs_them_in_order(street, place):

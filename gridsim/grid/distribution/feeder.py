@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gridsim.errors import InputError
 from gridsim.grid.distribution.background import move_dependent_loads, scale_background
-from gridsim.grid.distribution.placement import LOAD_TABLES, place_homes
+from gridsim.grid.distribution.placement import BALANCED, LOAD_TABLES, place_homes
 from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.distribution.supply import Transformer, find_supplies
 from gridsim.grid.distribution.topology import Indices, Topology
@@ -21,6 +21,7 @@ from gridsim.grid.monitored import Element, live_buses, rated_branches
 from gridsim.grid.networks.generated import generate_network
 from gridsim.grid.networks.loading import load_network
 from gridsim.grid.pandapower_internals import bus_rows
+from gridsim.grid.sequences import Sequences, split_sequences
 from gridsim.grid.solvers.newton import try_power_flow
 from gridsim.scenario.base import Scenario
 
@@ -59,8 +60,28 @@ class Feeder:
     def circuit(self) -> "Circuit":
         """The network factorised for the compiled solver, shared by all runs."""
         from gridsim.grid.solvers.factorisation import build_circuit
+        from gridsim.grid.solvers.unbalanced import build_unbalanced_circuit
 
-        return build_circuit(self)
+        return build_unbalanced_circuit(self) if self.is_unbalanced else build_circuit(self)
+
+    @property
+    def is_unbalanced(self) -> bool:
+        return bool((self.home_phases != BALANCED).any())
+
+    @property
+    def phase_shares(self) -> NDArray[np.float64]:
+        """The share of its power that each home draws on each phase."""
+        return np.vstack([np.eye(3), np.full(3, 1 / 3)])[self.home_phases]
+
+    @cached_property
+    def sequences(self) -> Sequences:
+        return split_sequences(self.net)
+
+    @cached_property
+    def balanced(self) -> "Feeder":
+        """The same with every home on three phases, as a balanced solver takes it."""
+        phases = np.full_like(self.home_phases, BALANCED)
+        return replace(self, home_phases=phases) if self.is_unbalanced else self
 
     def source_rows(self) -> dict[Transformer, int]:
         """The `transformers` that are sources, and each one's bus in pandapower's matrices."""

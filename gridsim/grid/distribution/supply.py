@@ -101,7 +101,9 @@ def _rerate(net: Network, label: int, rating_mva: float) -> None:
     """Give a transformer a rating, and keep its impedance in ohms."""
     trafo = net.trafo
     factor = rating_mva / (trafo.at[label, "sn_mva"] * trafo.at[label, "parallel"])
-    trafo.loc[label, ["sn_mva", "vk_percent", "vkr_percent"]] *= factor
+    scaled = trafo.filter(regex="^(sn_mva|vkr?0?_percent)$").columns
+    net.trafo = trafo = trafo.astype(dict.fromkeys([*scaled, "i0_percent"], float))
+    trafo.loc[label, scaled] *= factor
     trafo.at[label, "i0_percent"] /= factor
 
 

@@ -11,6 +11,7 @@ from gridsim.grid.pandapower_internals import set_recycled_start
 from gridsim.grid.solver import NotConvergedError
 from gridsim.grid.solvers.circuit import CompiledSolver
 from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
+from gridsim.grid.solvers.reference import ReferenceSolver
 
 TOLERANCE_PU = 1e-6
 POLISHING_SOLVES = 5
@@ -26,32 +27,34 @@ def find_difference(quantities: Iterable[tuple[str, Any, Any, tuple[float, float
     return None
 
 
-class Auditor(PandapowerSolver):
-    """pandapower reads the loads from its own tables, and accepts only voltages that balance them.
+class Auditor:
+    """A second solver, which reads the loads afresh and accepts only voltages that balance them.
 
-    Its Newton-Raphson iteration starts at the compiled solution. A right one leaves it nothing to
-    do, which saves most of its time, and from a wrong one it moves to the right one.
+    It is pandapower, whose Newton-Raphson iteration starts at the compiled solution. A right one
+    leaves it nothing to do, which saves most of its time, and from a wrong one it moves to the
+    right one. With single-phase homes it is the plain flow of reference.py.
     """
 
     def __init__(self, feeder: Feeder) -> None:
-        super().__init__(feeder)
-        self._compiled = CompiledSolver(feeder)
+        self._judge = ReferenceSolver(feeder) if feeder.is_unbalanced else PandapowerSolver(feeder)
+        self.feeder, self.flow, self._compiled = feeder, self._judge.flow, CompiledSolver(feeder)
 
     def audit(self, when: str, **recorded: float) -> None:
-        """Solve the loads in `flow`, and stop the run if pandapower finds anything different.
+        """Solve the loads in `flow`, and stop the run if the audit finds anything different.
 
         `recorded` holds the step's `transformer_kw`, `min_voltage_pu` and `loading_percent`.
         """
         try:
             self._start_at_the_compiled_solution()
-            self.solve(0)
+            self._judge.solve(0)
             problem = self._difference(recorded)
         except NotConvergedError:
             problem = "it finds no solution"
         if problem:
+            other = "power_grid_model" if self.feeder.is_unbalanced else "pandapower"
             raise RunError(
-                f"pandapower disagrees with the solver at {when}: {problem}. "
-                "Set grid.solver to pandapower."
+                f"The audit disagrees with the solver at {when}: {problem}. "
+                f"Set grid.solver to {other}."
             )
 
     def _difference(self, recorded: dict[str, float]) -> str | None:
@@ -75,4 +78,6 @@ class Auditor(PandapowerSolver):
         compiled.flow.load_kw[:], compiled.flow.load_kvar[:] = self.flow[:2]
         for _ in range(POLISHING_SOLVES):
             compiled.solve(0)
-        set_recycled_start(self.net, self.feeder.circuit.pandapower_buses, compiled.state.voltage)
+        if isinstance(self._judge, PandapowerSolver):
+            rows = self.feeder.circuit.pandapower_buses
+            set_recycled_start(self._judge.net, rows, compiled.state.voltage)

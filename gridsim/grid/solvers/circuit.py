@@ -3,18 +3,23 @@
 With the slack voltages fixed, each pass solves Y V = conj(S / V) for the V on the left, by two
 sparse substitutions. On a feeder a pass gains one or two digits. Between passes, loads that depend
 on voltage follow it, and generators that hold a voltage correct their reactive power.
+Single-phase homes make a larger circuit for the same iteration: see unbalanced.py.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
 from gridsim.engine.binding import BoundKernels
 from gridsim.engine.kernels import Complexes, Floats, Ints, Records, kernel, layout
+from gridsim.errors import InputError
 from gridsim.grid.distribution.feeder import Feeder
+from gridsim.grid.phases import PHASE, phase_results
 from gridsim.grid.solver import Flow, NotConvergedError, Solver
 from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
+from gridsim.grid.solvers.wiring import ThreePhases, squared
+from gridsim.scenario.base import Scenario
 
 TOLERANCE_PU = 1e-7  # on the last pass's change; the remaining error is far smaller
 MAX_PASSES = 500
@@ -31,13 +36,6 @@ METER = layout(
     loss_kw_per_pu=float,
     behind_load=bool,  # a source, which also supplies the load at its own bus
 )
-# The currents at a branch's two ends, in percent of its rating, for 1 pu at each of its buses.
-SPAN = layout(
-    from_bus=np.uint32,
-    to_bus=np.uint32,
-    branch=np.uint32,  # a three-winding transformer has three spans
-    **dict.fromkeys(["from_from", "from_to", "to_from", "to_to"], complex),
-)
 PV_BUS = layout(bus=np.uint32, target_pu=float)
 DEPENDENT = layout(bus=np.uint32, linear=complex, square=complex)  # power, by voltage magnitude
 
@@ -49,15 +47,13 @@ class Circuit(NamedTuple):
     inverse_pivots: Complexes  # by iterated bus
     upper: Records
     recovery: Records  # gives the passive buses' voltages from the others'
+    terminals: int  # how many of the first buses may draw power, which the iteration watches
     start_voltage: Complexes
     fixed_power: Complexes  # injected by the network's own loads and generation, at 1 pu
     dependents: Records
     pv_buses: Records
     gains: Floats  # each PV bus's reactive power, for a rise of voltage at each alone
-    home_buses: NDArray[np.uint32]
-    named_buses: NDArray[np.uint32]  # `feeder.buses`: not those that pandapower adds
-    home_named_buses: NDArray[np.uint32]  # each home's place among those
-    spans: Records  # of `feeder.branches`
+    wiring: Any  # `OnePhase` or `ThreePhases`
     currents: Records  # gives the currents at `meters` from the voltages
     meters: Records
     base_kva: float
@@ -69,14 +65,9 @@ class AcState(NamedTuple):
     flow: Flow
     voltage: Complexes
     power: Complexes
-    previous: Complexes  # the iterated buses' voltages before this pass
+    previous: Complexes  # the terminals' voltages before this pass
     current: Complexes  # by meter
     reactive: Floats  # by PV bus: what it gives beyond `fixed_power`
-
-
-@kernel
-def _squared(z: complex) -> float:
-    return z.real * z.real + z.imag * z.imag
 
 
 @kernel
@@ -90,11 +81,11 @@ def _substitute(entries: Records, x: Complexes) -> None:
 def _respond_to_voltages(ac: AcState, damping: float) -> None:
     circuit = ac.circuit
     for load in circuit.dependents:
-        squared = _squared(ac.voltage[load.bus])
-        change = load.linear * (np.sqrt(squared) - 1) + load.square * (squared - 1)
+        square = squared(ac.voltage[load.bus])
+        change = load.linear * (np.sqrt(square) - 1) + load.square * (square - 1)
         ac.power[load.bus] = circuit.fixed_power[load.bus] + change
     for index, pv_bus in enumerate(circuit.pv_buses):
-        short_pu = pv_bus.target_pu - np.sqrt(_squared(ac.voltage[pv_bus.bus]))
+        short_pu = pv_bus.target_pu - np.sqrt(squared(ac.voltage[pv_bus.bus]))
         for other in range(len(ac.reactive)):
             ac.reactive[other] += circuit.gains[index, other] * short_pu * damping
     for index, pv_bus in enumerate(circuit.pv_buses):
@@ -106,19 +97,22 @@ def _respond_to_voltages(ac: AcState, damping: float) -> None:
 def _iterate(ac: AcState, passes: int, damping: float) -> bool:
     """`x` holds the voltages between passes, and the currents during one."""
     circuit, x, previous, power = ac.circuit, ac.voltage, ac.previous, ac.power
+    inner = x[len(previous) : len(circuit.inverse_pivots)]
     for _ in range(passes):
         _respond_to_voltages(ac, damping)
         for bus in range(len(previous)):
             previous[bus] = voltage = x[bus]
-            scaled, inverse = power[bus].conjugate() * voltage, 1 / _squared(voltage)
+            scaled, inverse = power[bus].conjugate() * voltage, 1 / squared(voltage)
             x[bus] = complex(scaled.real * inverse, scaled.imag * inverse)
+        for bus in range(len(inner)):
+            inner[bus] = 0
         _substitute(circuit.lower, x)
-        for bus in range(len(previous)):
+        for bus in range(len(circuit.inverse_pivots)):
             x[bus] *= circuit.inverse_pivots[bus]
         _substitute(circuit.upper, x)
         settled = 0
         for bus in range(len(previous)):
-            settled += _squared(x[bus] - previous[bus]) < (damping * TOLERANCE_PU) ** 2
+            settled += squared(x[bus] - previous[bus]) < (damping * TOLERANCE_PU) ** 2
         if settled == len(previous):
             return True
     return False
@@ -140,11 +134,12 @@ def _read_meters(ac: AcState) -> None:
         meter, current = circuit.meters[index], ac.current[index]
         at = voltage[meter.bus]
         if meter.behind_load:
-            current -= ac.power[meter.bus].conjugate() * at * (1 / _squared(at))
+            current -= ac.power[meter.bus].conjugate() * at * (1 / squared(at))
+            ac.current[index] = current
         active = (at * current.conjugate()).real
         loss_kw += active * meter.loss_kw_per_pu
         flow.transformer_kw[meter.transformer] += active * meter.kw_per_pu
-        percent = np.sqrt(_squared(current)) * meter.percent_per_pu
+        percent = np.sqrt(squared(current)) * meter.percent_per_pu
         flow.loading_percent[meter.transformer] = max(
             flow.loading_percent[meter.transformer], percent
         )
@@ -152,48 +147,12 @@ def _read_meters(ac: AcState) -> None:
 
 
 @kernel
-def _read_branches(ac: AcState) -> None:
-    percent = ac.flow.branch_loading_percent
-    for index in range(len(percent)):
-        percent[index] = 0.0
-    for span in ac.circuit.spans:
-        at_from, at_to = ac.voltage[span.from_bus], ac.voltage[span.to_bus]
-        percent[span.branch] = max(
-            percent[span.branch],
-            _squared(span.from_from * at_from + span.from_to * at_to),
-            _squared(span.to_from * at_from + span.to_to * at_to),
-        )
-    _take_roots(percent)
-
-
-@kernel
-def _read_voltages(ac: AcState) -> None:
-    circuit, flow, lowest = ac.circuit, ac.flow, np.inf
-    for index in range(len(circuit.named_buses)):
-        flow.bus_voltage_pu[index] = squared = _squared(ac.voltage[circuit.named_buses[index]])
-        lowest = squared if squared < lowest else lowest
-    flow.min_voltage_pu[0] = np.sqrt(lowest)
-    _take_roots(flow.bus_voltage_pu)
-    for home in range(len(flow.voltage_pu)):
-        flow.voltage_pu[home] = flow.bus_voltage_pu[circuit.home_named_buses[home]]
-
-
-@kernel
-def _take_roots(values: Floats) -> None:
-    """In a loop of their own, the processor takes four at a time."""
-    for index in range(len(values)):
-        values[index] = np.sqrt(values[index])
-
-
-@kernel
 def solve_ac(ac: AcState) -> bool:
     """Fill in `ac.flow` from its loads, starting at the last solution. False if it diverges."""
-    circuit, flow, per_kw = ac.circuit, ac.flow, 1 / ac.circuit.base_kva
+    circuit = ac.circuit
     for bus in range(len(ac.power)):
         ac.power[bus] = circuit.fixed_power[bus]
-    for home in range(len(flow.load_kw)):
-        load = complex(flow.load_kw[home] * per_kw, flow.load_kvar[home] * per_kw)
-        ac.power[circuit.home_buses[home]] -= load
+    circuit.wiring.connect_homes(ac)
     damping = 1.0
     while not _iterate(ac, int(MAX_PASSES / damping), damping):
         for bus in range(len(ac.previous)):
@@ -208,8 +167,7 @@ def solve_ac(ac: AcState) -> bool:
         passive[bus] = 0
     _substitute(circuit.recovery, ac.voltage)
     _read_meters(ac)
-    _read_branches(ac)
-    _read_voltages(ac)
+    circuit.wiring.read_network(ac)
     return True
 
 
@@ -219,7 +177,7 @@ def _create_state(circuit: Circuit, flow: Flow) -> AcState:
         flow,
         voltage=circuit.start_voltage.copy(),
         power=circuit.fixed_power.copy(),
-        previous=np.zeros_like(circuit.inverse_pivots),
+        previous=np.zeros(circuit.terminals, complex),
         current=np.zeros(len(circuit.meters), complex),
         reactive=np.zeros(len(circuit.pv_buses)),
     )
@@ -237,6 +195,8 @@ class CompiledSolver(Solver):
 
     For a network that it cannot represent, the call gives a `PandapowerSolver` with a notice.
     """
+
+    three_phase = True
 
     def __new__(cls, feeder: Feeder) -> Any:
         from gridsim.grid.solvers.factorisation import find_obstacle
@@ -257,7 +217,51 @@ class CompiledSolver(Solver):
         super().__init__(feeder)
         self.state = _create_state(feeder.circuit, self.flow)
         self._rules = BoundKernels(self.state)
+        if feeder.is_unbalanced:
+            self.notices += feeder.sequences.notices
+            self.keep_steps(1)
+
+    @staticmethod
+    def refusal(feeder: Feeder) -> str | None:
+        """What stands in the way of an unbalanced flow, which pandapower cannot take over."""
+        from gridsim.grid.solvers.factorisation import find_obstacle
+
+        return find_obstacle(feeder) if feeder.is_unbalanced else None
+
+    @classmethod
+    def check(cls, scenario: Scenario, feeder: Feeder) -> None:
+        if obstacle := cls.refusal(feeder):
+            message = (
+                f"some homes are single-phase, and an unbalanced flow cannot represent {obstacle}. "
+                "Change the network, or set grid.phases to balanced."
+            )
+            raise InputError(scenario.fault("grid.network", message))
 
     def solve(self, time_s: float) -> None:
         if not self._rules[solve_ac]():
             raise NotConvergedError
+
+    def keep_steps(self, steps: int) -> None:
+        if isinstance(wiring := self.state.circuit.wiring, ThreePhases):
+            wiring = wiring._replace(
+                end_squares=np.zeros((len(wiring.ends), 3)),
+                log=np.zeros((steps, 3), PHASE),
+                solved=np.zeros(1, np.int64),
+            )
+            self.state = self.state._replace(circuit=self.state.circuit._replace(wiring=wiring))
+            self._rules = BoundKernels(self.state)
+
+    def measure(self, steps: int) -> tuple[dict[str, float], dict[str, pd.DataFrame]]:
+        if not isinstance(wiring := self.state.circuit.wiring, ThreePhases):
+            return {}, {}
+        return phase_results(np.roll(wiring.log, -wiring.solved[0], axis=0)[-steps:])
+
+    def phase_loadings(self) -> Floats:
+        if not isinstance(wiring := self.state.circuit.wiring, ThreePhases):
+            return super().phase_loadings()
+        meters, supplies = self.state.circuit.meters, len(self.feeder.transformers)
+        percent = np.zeros((supplies + len(self.feeder.branches), 3))
+        measured = (abs(self.state.current) * meters["percent_per_pu"]).reshape(-1, 3)
+        np.maximum.at(percent, meters["transformer"][::3], measured)
+        np.maximum.at(percent, supplies + wiring.ends["branch"], np.sqrt(wiring.end_squares))
+        return percent

@@ -16,9 +16,10 @@ from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.elements import Network, elements_beyond
 from gridsim.grid.loading import branch_ends
 from gridsim.grid.pandapower_internals import BusBranchModel, bus_rows, has_matrices
-from gridsim.grid.solvers.circuit import DEPENDENT, ENTRY, METER, PV_BUS, SPAN, Circuit
+from gridsim.grid.solvers.circuit import DEPENDENT, ENTRY, METER, PV_BUS, Circuit
 from gridsim.grid.solvers.elimination import Entry, eliminate
 from gridsim.grid.solvers.newton import FIXED_ELEMENTS, options_in_force
+from gridsim.grid.solvers.wiring import SPAN, OnePhase
 
 
 class _Meter(NamedTuple):
@@ -47,6 +48,27 @@ def find_obstacle(feeder: Feeder) -> str | None:
     for source, row in feeder.source_rows().items():
         if (generator_rows == row).sum() > (source.table == "gen"):
             return f"a generator at the same bus as {source.name}"
+    return _unbalanced_obstacle(feeder) if feeder.is_unbalanced else None
+
+
+def _unbalanced_obstacle(feeder: Feeder) -> str | None:
+    net = feeder.net
+    if len(BusBranchModel(net).pv):
+        return "voltage-controlled generators"
+    if net.impedance.in_service.any():
+        return "elements of type impedance"
+    for table in ("asymmetric_load", "asymmetric_sgen"):
+        if (net[table].in_service & (net[table].type == "delta")).any():
+            return f"an {table} that is connected in delta"
+    _, unearthed, demand, _ = feeder.sequences
+    uneven = (demand != demand[:, :1]).any(axis=1)
+    uneven[bus_rows(net, feeder.home_buses[feeder.home_phases >= 0])] = True
+    for bus in feeder.buses if (stranded := uneven & unearthed).any() else ():
+        if stranded[bus_rows(net, bus.label)]:
+            return (
+                f"a load on one phase at {bus.name}, which has no earthed neutral (its transformer "
+                "needs a vector_group such as Dyn, or Yyn with mag0_percent)"
+            )
     return None
 
 
@@ -72,37 +94,35 @@ def build_circuit(feeder: Feeder) -> Circuit:
         table["bus"] = position[table["bus"]]
         return table
 
-    meters = list(_meters(feeder, model))
+    meters = list(find_meters(feeder, model))
     pv_buses = np.array([(bus, abs(model.voltage[bus])) for bus in pv], PV_BUS)
-    currents = [
-        (index, matrix.indices[at], matrix.data[at])
-        for index, (matrix, row, *_) in enumerate(meters)
-        for at in range(matrix.indptr[row], matrix.indptr[row + 1])
-    ]
-    named_buses, spans = pd.Index([bus.label for bus in feeder.buses]), _spans(feeder, model)
+    named_buses, spans = pd.Index([bus.label for bus in feeder.buses]), find_spans(feeder, model)
     spans["from_bus"], spans["to_bus"] = position[spans["from_bus"]], position[spans["to_bus"]]
     return Circuit(
         lower=entries(factors.lower),
         inverse_pivots=np.array(factors.inverse_pivots, complex),
         upper=entries(factors.upper),
         recovery=entries(factors.recovery),
+        terminals=len(factors.inverse_pivots),
         start_voltage=model.voltage[order],
         fixed_power=fixed_power[order[: len(order) - passive]],
-        dependents=renumbered(_dependents(model, demand)),
+        dependents=renumbered(find_dependents(model, demand)),
         pv_buses=renumbered(pv_buses),
         gains=_gains(model),
-        home_buses=position[home_buses].astype(np.uint32),
-        named_buses=position[bus_rows(net, named_buses)].astype(np.uint32),
-        home_named_buses=named_buses.get_indexer(feeder.home_buses).astype(np.uint32),
-        spans=spans,
-        currents=entries(currents, np.arange(len(meters))),
+        wiring=OnePhase(
+            home_buses=position[home_buses].astype(np.uint32),
+            named_buses=position[bus_rows(net, named_buses)].astype(np.uint32),
+            home_named_buses=named_buses.get_indexer(feeder.home_buses).astype(np.uint32),
+            spans=spans,
+        ),
+        currents=entries(meter_currents(meters), np.arange(len(meters))),
         meters=renumbered(np.array([meter[2:] for meter in meters], METER)),
         base_kva=1000.0 * net.sn_mva,
         pandapower_buses=order,
     )
 
 
-def _dependents(model: BusBranchModel, demand: Any) -> Records:
+def find_dependents(model: BusBranchModel, demand: Any) -> Records:
     """The constant-current and constant-impedance parts of each free bus's injection."""
     table, pq = np.zeros(len(model.pq), DEPENDENT), model.pq
     table["bus"], power = pq, -demand[pq]
@@ -123,7 +143,7 @@ def _gains(model: BusBranchModel) -> Floats:
     return np.ascontiguousarray(np.linalg.pinv(rise))
 
 
-def _meters(feeder: Feeder, model: BusBranchModel) -> Iterator[_Meter]:
+def find_meters(feeder: Feeder, model: BusBranchModel) -> Iterator[_Meter]:
     """Losses are what the slack buses and all others inject, less what the shunts consume."""
     net, base_kva = feeder.net, 1000.0 * feeder.net.sn_mva
     admittance = sparse.csr_array(model.admittance)
@@ -143,7 +163,16 @@ def _meters(feeder: Feeder, model: BusBranchModel) -> Iterator[_Meter]:
         yield _Meter(currents, row, end["bus"], end["branch"], percent, kw_per_pu)
 
 
-def _spans(feeder: Feeder, model: BusBranchModel) -> Records:
+def meter_currents(meters: list[_Meter]) -> list[Entry]:
+    """By meter and bus."""
+    return [
+        (index, matrix.indices[at], matrix.data[at])
+        for index, (matrix, row, *_) in enumerate(meters)
+        for at in range(matrix.indptr[row], matrix.indptr[row + 1])
+    ]
+
+
+def find_spans(feeder: Feeder, model: BusBranchModel) -> Records:
     """One for each row of the model that has a rated end. Any other end counts for nothing."""
     ends, currents = branch_ends(feeder.net, model, feeder.branches)
     rows, span = np.unique(ends["row"], return_inverse=True)

@@ -1,0 +1,78 @@
+"""A feeder's voltages and loadings as linear functions of its homes' loads."""
+
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+
+from gridsim.engine.kernels import Floats, Ints
+from gridsim.grid.distribution.feeder import Feeder
+from gridsim.grid.distribution.placement import BALANCED
+from gridsim.grid.solver import Solver
+from gridsim.grid.solvers.circuit import CompiledSolver
+
+PROBE_KW = 0.1
+
+
+class Sensitivities(NamedTuple):
+    """Values at `load_kw`, and their slopes. A slope has a column for each home that draws more.
+
+    So the lowest voltages at other loads are near `low_pu + low_pu_per_kw @ (kw - load_kw)`.
+    A loading is the size of a current, which is convex in the loads: far from `load_kw` the line
+    understates it, and it says nothing of a flow that has turned round.
+    """
+
+    load_kw: Floats  # by home
+    low_pu: Floats  # by home: on its own phase, or on the lowest of its three
+    low_pu_per_kw: Floats
+    high_pu: Floats  # likewise, on the highest
+    high_pu_per_kw: Floats
+    loading_percent: Floats  # by row: one for each rated element, or for each of its phases
+    loading_percent_per_kw: Floats
+    elements: Ints  # by row: its position in `(*feeder.transformers, *feeder.branches)`
+    phases: Ints  # by row: 0, 1 or 2, or -1 if it stands for all three
+
+
+def sensitivities(
+    feeder: Feeder,
+    solver_class: type[Solver],
+    load_kw: Floats,
+    load_kvar: Floats,
+    time_s: float = 0.0,
+) -> Sensitivities:
+    """Forward differences of the AC flow, with the network's own series as they are at `time_s`.
+
+    The compiled solver stands in for `solver_class` wherever it solves the same network. Raises
+    `NotConvergedError` if these loads have no solution.
+    """
+    with closing(_quickest_solver(feeder, solver_class)) as solver:
+        flow, homes = solver.flow, len(load_kw)
+
+        def read() -> Floats:
+            solver.solve(time_s)
+            high_pu = np.fmax(flow.voltage_pu, flow.high_voltage_pu)
+            return np.concatenate([flow.voltage_pu, high_pu, solver.phase_loadings().ravel()])
+
+        flow.load_kw[:], flow.load_kvar[:] = load_kw, load_kvar
+        values, by_phase = read(), solver.phase_loadings()
+        slopes = np.zeros((homes, len(values)))
+        for home in range(homes):
+            flow.load_kw[home] += PROBE_KW
+            slopes[home] = (read() - values) / PROBE_KW
+            flow.load_kw[home] = load_kw[home]
+    rated = np.isfinite(by_phase)
+    rated[[index for index, supply in enumerate(feeder.transformers) if supply.assumed]] = False
+    low, high, loading = slice(homes), slice(homes, 2 * homes), 2 * homes + np.flatnonzero(rated)
+    elements, phases = np.nonzero(rated)
+    return Sensitivities(
+        np.array(load_kw, float),
+        *(part for rows in (low, high, loading) for part in (values[rows], slopes.T[rows])),
+        elements,
+        phases if by_phase.shape[1] == 3 else np.full_like(phases, BALANCED),
+    )
+
+
+def _quickest_solver(feeder: Feeder, solver_class: type[Solver]) -> Solver:
+    if feeder.grid.script or CompiledSolver.refusal(feeder):
+        return solver_class(feeder)
+    return CompiledSolver(feeder if solver_class.three_phase else feeder.balanced)

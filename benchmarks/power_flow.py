@@ -1,8 +1,9 @@
 """The compiled power flow beside power-grid-model's batch methods and pandapower.
 
 All solve the same steps of household load, with cars charging at night, to the same tolerance on
-one thread. power-grid-model gets its quickest path: a symmetric batch with columnar updates that
-returns voltage magnitudes alone. Its linear methods are left out, as they meet no tolerance.
+one thread. power-grid-model gets its quickest path: a batch with columnar updates that returns
+voltage magnitudes alone, where gridsim also reads every branch. Its linear methods are left out, as
+they meet no tolerance. In the unbalanced flows the homes take the three phases in turn.
 """
 
 from functools import partial
@@ -65,14 +66,19 @@ def home_loads(homes: int) -> tuple[Floats, Floats]:
 
 def peer_batch(feeder: Feeder, kw: Floats, kvar: Floats) -> partial:
     components = convert(feeder).components
-    homes = components.pop(ComponentType.asym_load)
-    loads = initialize_array(DatasetType.input, ComponentType.sym_load, len(homes))
-    for field in ("id", "node", "status", "type"):
-        loads[field] = homes[field]
     assert ComponentType.sym_load not in components, "every load must be a home"
+    if feeder.is_unbalanced:
+        kind, shares = ComponentType.asym_load, feeder.phase_shares
+        kw, kvar = kw[..., None] * shares, kvar[..., None] * shares
+    else:
+        kind, homes = ComponentType.sym_load, components.pop(ComponentType.asym_load)
+        components[kind] = initialize_array(DatasetType.input, kind, len(homes))
+        for field in ("id", "node", "status", "type"):
+            components[kind][field] = homes[field]
     return partial(
-        PowerGridModel(components | {ComponentType.sym_load: loads}).calculate_power_flow,
-        update_data={ComponentType.sym_load: {"p_specified": 1e3 * kw, "q_specified": 1e3 * kvar}},
+        PowerGridModel(components).calculate_power_flow,
+        symmetric=not feeder.is_unbalanced,
+        update_data={kind: {"p_specified": 1e3 * kw, "q_specified": 1e3 * kvar}},
         error_tolerance=TOLERANCE_PU,
         threading=-1,
         output_component_types={ComponentType.node: ["u_pu"]},
@@ -101,9 +107,13 @@ def compare(name: str, feeder: Feeder) -> list[object]:
         for method in ("iterative_current", "newton_raphson")
     )
     nodes = feeder.net.bus.index.get_indexer(feeder.home_buses)
-    gap_pu = np.abs(batch()[ComponentType.node]["u_pu"][:, nodes] - voltage_pu).max()
-    reference = PandapowerSolver(feeder)
-    pandapower_s = best_time_s(partial(step_by_step, reference, kw[:10], kvar[:10])) / 10
+    theirs_pu = batch()[ComponentType.node]["u_pu"][:, nodes]
+    if feeder.is_unbalanced:
+        theirs_pu, pandapower_s = theirs_pu[:, np.arange(len(nodes)), feeder.home_phases], np.nan
+    else:
+        reference = PandapowerSolver(feeder)
+        pandapower_s = best_time_s(partial(step_by_step, reference, kw[:10], kvar[:10])) / 10
+    gap_pu = np.abs(theirs_pu - voltage_pu).max()
     times_us = [1e6 * time_s for time_s in (ours_s, flat_s, python_s, peer_s, pandapower_s)]
     ratios = [peer_s / ours_s, peer_s / flat_s]
     return [name, len(feeder.net.bus), *times_us, method, *ratios, f"{gap_pu:.0e}"]
@@ -142,13 +152,14 @@ def agreement(scenario: Scenario, name: str) -> list[object]:
 def main() -> None:
     print_machine("power-grid-model")
     scenario = gridsim.load(ROOT / "scenarios/ev9.yaml")
-    rows = [
-        compare(name, build_feeder(scenario, FeederGrid(network=network, phases="balanced"), homes))
-        for name, (network, homes) in FEEDERS.items()
-    ]
     times = ["compiled", "from flat", "from Python", "power-grid-model", "pandapower"]
     columns = ["Feeder", "Buses", *times, "Its best method", "Ratio", "Ratio, flat", "Gap, pu"]
-    print_table("Microseconds for one power flow", columns, rows)
+    for title, phases in (("balanced", "balanced"), ("unbalanced", "abc")):
+        rows = [
+            compare(name, build_feeder(scenario, FeederGrid(network=network, phases=phases), homes))
+            for name, (network, homes) in FEEDERS.items()
+        ]
+        print_table(f"Microseconds for one {title} power flow", columns, rows)
 
     rows = [fixed_costs(scenario, homes) for homes in (9, 100, 1000, 10000)]
     columns = ["Homes", "Building and factorising the feeder", "pandapower's audit of four steps"]

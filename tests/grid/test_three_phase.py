@@ -138,7 +138,13 @@ def test_ev9_agrees_with_the_compiled_solver_at_every_step(solver):
 
 def test_the_shipped_scenario_reports_each_phase():
     short = {"runs": 1, "evaluation_days": 1, "methods": {"all": {"type": "uncontrolled"}}}
-    results = gridsim.run(gridsim.load(ROOT / "scenarios/ieee_lv.yaml", short))
+    results, peer = (
+        gridsim.run(gridsim.load(ROOT / "scenarios/ieee_lv.yaml", short | solver))
+        for solver in ({}, {"grid.solver": "power_grid_model"})
+    )
+    for column in ("min_voltage_pu", "max_voltage_pu"):
+        ours, theirs = (each.tables["phases"][column].values for each in (results, peer))
+        assert ours == approx(theirs, abs=1e-6)
     by_step = results.tables["phases"].groupby("step")
     assert by_step.transformer_kw.sum().values == approx(results.grid.transformer_kw.values)
     assert by_step.min_voltage_pu.min().values == approx(results.grid.min_voltage_pu.values)

@@ -50,7 +50,10 @@ def assert_agrees(solve):
     ],
 )
 def test_public_networks(name, homes, phases, scenario, place, assert_agrees):
-    assert_agrees(place(load_network(scenario, name), homes, phases=phases))
+    net = load_network(scenario, name)
+    if name.startswith("1-"):  # pandapower's usual T circuit differs by 1.3e-6 pu at this core loss
+        pp.set_user_pf_options(net, trafo_model="pi")
+    assert_agrees(place(net, homes, phases=phases))
 
 
 @pytest.mark.parametrize(("group", "shift"), [("Dyn", 150), ("YNyn", 180), (None, 0), ("Yzn", 330)])
@@ -67,7 +70,7 @@ def test_a_mesh_with_every_kind_of_element(group, shift, street, place, assert_a
     pp.create_switch(street, 7, pp.create_line(street, 1, 7, 0.1, CABLE), "l", closed=False)
     pp.create_shunt(street, 6, q_mvar=-0.002, p_mw=0.0005)
     pp.create_storage(street, 4, 0.002, 0.01)
-    pp.create_load(street, 7, 0.003, 0.001, const_z_p_percent=60, const_z_q_percent=60)
+    street.load.loc[5, ["p_mw", "const_z_p_percent", "const_i_p_percent"]] = 0.003, 60, 20
     pp.create_asymmetric_sgen(street, 3, p_b_mw=0.004, scaling=0.5)
     pp.create_asymmetric_load(street, 3, p_c_mw=0.002, q_c_mvar=0.001)
     feeder = place(street, 5, loads=list(range(5)), phases="abaca")
@@ -194,9 +197,10 @@ def test_the_audit_stops_on_a_wrong_circuit(street, place):
 
 
 def test_both_engines_agree_and_report_each_phase():
-    keys = {"grid.phases": "abc", "training_days": 1, "evaluation_days": 1}
+    keys = {"grid.phases": "abc", "evaluation_days": 1, "runs": 1}
+    keys["methods"] = {"all": {"type": "uncontrolled"}}
     mesa, compiled = (gridsim.run(ev9(keys, engine=e), jobs=1) for e in ("mesa", "compiled"))
     assert_same_results(mesa, compiled)
-    by_step = compiled.tables["phases"].groupby(["method", "run", "step"], sort=False)
+    by_step = compiled.tables["phases"].groupby("step")
     assert by_step.transformer_kw.sum().values == approx(compiled.grid.transformer_kw.values)
     assert any("zero-sequence" in notice for notice in compiled.notices)

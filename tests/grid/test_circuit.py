@@ -222,7 +222,8 @@ def test_the_audit_stops_on_a_wrong_record_or_a_wrong_circuit(street, place, sol
 
     def audit(error_kw=0.0, error_pu=0.0):
         auditor = Auditor(feeder)
-        flow, _ = solve(CompiledSolver(feeder), auditor)
+        (flow,) = solve(CompiledSolver(feeder))
+        auditor.flow.load_kw[:], auditor.flow.load_kvar[:] = flow[:2]
         auditor.audit(
             "noon",
             transformer_kw=flow.transformer_kw[0] + error_kw,

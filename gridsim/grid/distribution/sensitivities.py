@@ -62,11 +62,13 @@ def sensitivities(
             flow.load_kw[home] = load_kw[home]
     rated = np.isfinite(by_phase)
     rated[[index for index, supply in enumerate(feeder.transformers) if supply.assumed]] = False
-    low, high, loading = slice(homes), slice(homes, 2 * homes), 2 * homes + np.flatnonzero(rated)
+    low, high, rows = slice(homes), slice(homes, 2 * homes), 2 * homes + np.flatnonzero(rated)
     elements, phases = np.nonzero(rated)
     return Sensitivities(
         np.array(load_kw, float),
-        *(part for rows in (low, high, loading) for part in (values[rows], slopes.T[rows])),
+        *(values[low], slopes.T[low]),
+        *(values[high], slopes.T[high]),
+        *(values[rows], slopes.T[rows]),
         elements,
         phases if by_phase.shape[1] == 3 else np.full_like(phases, BALANCED),
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 import gridsim
+from gridsim.experiments.tables import label_types
 from gridsim.registry import case_class
 
 ROOT = Path(__file__).parents[1]
@@ -22,6 +23,23 @@ def basu10(overrides=None, **keys):
     short = {"runs": 1, "grid.network": None}
     methods = {"methods": {"q": {"type": "q_learning", "episodes": 30}}}
     return gridsim.load(ROOT / "scenarios/basu10.yaml", short | methods | keys | (overrides or {}))
+
+
+def made_up(scenario, **columns):
+    """Results with these columns, whose rows go by sweep point, then method, then run."""
+    results = gridsim.Results(scenario, {}, [], {})
+    labels = [
+        {"method": method, **point, "run": run}
+        for point in results.points
+        for method in scenario.methods
+        for run in range(scenario.runs)
+    ]
+    results.tables = {
+        "runs": pd.DataFrame(labels)
+        .astype(label_types(scenario.methods, results.sweep))
+        .assign(**columns)
+    }
+    return results
 
 
 def model_of(scenario, label=None, run=0):

@@ -14,11 +14,13 @@ from rich.text import Text
 
 from gridsim.cli.app import say
 from gridsim.errors import printable
+from gridsim.experiments.answer import answer
+from gridsim.experiments.breaches import MARK
 from gridsim.experiments.comparison import summary_tables
 from gridsim.experiments.results import Results
 
 GUTTER = 2
-TOGETHER = 4  # the leading figures, such as a cost, its violations and its gap, share a table
+TOGETHER = 5  # the leading figures, such as a cost, its violations and its gap, share a table
 LABEL_WIDTH = 24  # a longer label wraps
 
 
@@ -51,7 +53,6 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 
 def print_results(results: Results, folder: Path) -> None:
-
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 200  # a log keeps each row on one line
@@ -59,6 +60,8 @@ def print_results(results: Results, folder: Path) -> None:
         console.print(printable(title), style="bold")
         print_table(console, cells, ["Source", "Method", "Metric", *results.swept])
         console.print(printable(caption), end="\n\n", style="dim")
+    for paragraph in answer(results):
+        console.print(printable(paragraph), end="\n\n")
     say(f"Results are in {folder}; open {folder / 'report.html'}")
 
 
@@ -100,7 +103,8 @@ def print_table(console: Console, cells: pd.DataFrame, labels: Collection[str]) 
             *columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False
         )
         for row in cells[names + block].to_numpy():
-            table.add_row(*map(Text, row))
+            marked = (Text(c, "bold red" * c.endswith(MARK)) for c in row[len(names) :])
+            table.add_row(*map(Text, row[: len(names)]), *marked)
         console.print(table)
         console.print()
 

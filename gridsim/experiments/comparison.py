@@ -10,14 +10,14 @@ import pandas as pd
 from gridsim.engine.simulation import Metric
 from gridsim.errors import suggest
 from gridsim.experiments import statistics
+from gridsim.experiments.breaches import MARK, run_breaches
+from gridsim.experiments.cells import MISSING, figure, heading, swept_text
 from gridsim.experiments.results import Results
 from gridsim.experiments.statistics import GAP, headline_metrics
+from gridsim.experiments.weakest import HIGH_VOLTAGE
 from gridsim.registry import case_class
-from gridsim.scenario.sweep import as_text
 
 TESTS = "Differences between methods"
-MISSING = "-"
-MANY_DIGITS = 1e10  # a figure this large is written with an exponent
 
 
 def summary_tables(results: Results, tests: bool = True) -> Iterator[tuple[str, pd.DataFrame, str]]:
@@ -33,7 +33,7 @@ def summary_tables(results: Results, tests: bool = True) -> Iterator[tuple[str, 
             "The first method minus the second, paired by run, ± the 95% confidence interval. "
             "Each p-value has Holm's correction for all the rows of its metric."
         )
-        yield TESTS, table, text
+        yield TESTS, table, text + _untested(results, len(table))
 
 
 def caption(results: Results) -> str:
@@ -44,9 +44,12 @@ def caption(results: Results) -> str:
         text = "One run of each method. Raise `runs` for confidence intervals."
     if results.failures:
         text += " Some runs failed, and are left out."
-    if not statistics.within_limits(results).all():
-        limits = f" or outside the limits ({_limits(results)})" if results.scenario.limits else ""
-        text += f" * Infeasible{limits} in at least one run."
+    if run_breaches(results).any(axis=None):
+        asked = f", as well as {_limits(results)}" * bool(results.scenario.limits)
+        text += (
+            " * Breaks a limit in at least one run, even if the mean does not. The system's own "
+            f"limits count, such as ratings{asked}."
+        )
     return " ".join([text, *unknown_metrics(results)])
 
 
@@ -61,21 +64,32 @@ def unknown_metrics(results: Results) -> list[str]:
     ]
 
 
-def comparison_table(results: Results) -> pd.DataFrame:
-    """A row for each sweep point and method, and a column for each headline metric."""
+def shown_metrics(results: Results) -> list[Metric]:
+    """The headline metrics, the gap, and any other metric that breaks a limit."""
     metrics = headline_metrics(results)
     if statistics.gap_percent(results) is not None:
         metrics.insert(_guarded(metrics), GAP)
+    broken, shown = run_breaches(results).any(), {metric.name for metric in metrics}
+    for name in ("max_voltage_pu", *results.scenario.limits):
+        if broken.get(name) and name not in shown and statistics.has_figures(results.runs, name):
+            metrics.append(metric_called(results, name))
+            shown.add(name)
+    return metrics
+
+
+def comparison_table(results: Results) -> pd.DataFrame:
+    """A row for each sweep point and method, and a column for each of the `shown_metrics`."""
+    metrics = shown_metrics(results)
     groups, rows = _groups(results, [metric.name for metric in metrics]), []
     for group in groups:
         row = {"Method": group.method} | group.point
-        row |= {heading(m): _estimate(*group.estimates[m.name], m.decimals) for m in metrics}
-        if metrics:
-            row[heading(metrics[0])] += group.mark
+        for m in metrics:
+            row[heading(m)] = _estimate(*group.estimates[m.name], m.decimals) + group.mark(m.name)
         rows.append(row)
     table = pd.DataFrame(rows)
-    if any(group.mark for group in groups):
-        table["Feasible runs"] = [f"{group.within} of {group.runs}" for group in groups]
+    if any(group.broken for group in groups):
+        counts = [f"{g.within} of {g.runs}{MARK * bool(g.broken)}" for g in groups]
+        table.insert(1 + len(results.swept), "Runs within limits", counts)
     elif results.failures:
         table["Runs"] = [str(group.runs) for group in groups]
     return table
@@ -90,7 +104,7 @@ def capacity_table(results: Results) -> pd.DataFrame:
         others = _point(results.swept[1:], values)
         rows.append({"Method": method, **others, "Holds up to": holds, "First fails at": fails})
         if again:
-            rows[-1]["Holds again at"] = fill(", ".join(map(_text, again)), 24)
+            rows[-1]["Holds again at"] = fill(", ".join(map(swept_text, again)), 24)
     return pd.DataFrame(rows).fillna("")
 
 
@@ -103,20 +117,20 @@ def published_table(results: Results) -> pd.DataFrame:
         where = _point(list(entry.where), list(entry.where.values()))
         ours = [g for g in groups if g.method == entry.method and where.items() <= g.point.items()]
         point = {key: where.get(key, "") for key in results.swept}
-        for group in ours or [_Group(entry.method or "", point, 0, 0, {})]:
-            for name, figure in entry.values.items():
-                metric = _metric(results, name, figure)
+        for group in ours or [_Group(entry.method or "", point, 0, 0, set(), {})]:
+            for name, theirs in entry.values.items():
+                metric = metric_called(results, name, theirs)
                 mean, margin = group.estimates.get(name, (np.nan, np.nan))
-                change = 100 * (mean - figure) / abs(figure) if figure else np.nan
+                change = 100 * (mean - theirs) / abs(theirs) if theirs else np.nan
                 rows.append(
                     {
                         "Source": entry.source,
                         "Method": group.method,
                         **group.point,
                         "Metric": heading(metric),
-                        "Published": f"{figure:,.12g}",
-                        "Ours": _estimate(mean, margin, metric.decimals) + group.mark,
-                        "Difference, %": _figure(change, 1, sign="+"),
+                        "Published": f"{theirs:,.12g}",
+                        "Ours": _estimate(mean, margin, metric.decimals) + group.mark(name),
+                        "Difference, %": figure(change, 1, sign="+"),
                     }
                 )
     return pd.DataFrame(rows)
@@ -126,7 +140,7 @@ def tests_table(results: Results) -> pd.DataFrame:
     """Welch's test and the paired difference for each pair of methods."""
     rows = []
     for test in statistics.differences(results).to_dict("records"):
-        metric, difference = _metric(results, test["metric"]), test["difference"]
+        metric, difference = metric_called(results, test["metric"]), test["difference"]
         rows.append(
             {"Metric": heading(metric)}
             | _point(results.swept, [test[key] for key in results.swept])
@@ -147,26 +161,35 @@ class _Group(NamedTuple):
     method: str
     point: dict[str, str]
     runs: int
-    within: int  # the runs that are feasible and within the limits
+    within: int  # the runs that break no limit
+    broken: set[str]  # the metrics that break one in any run
     estimates: dict[str, tuple[float, float]]  # the mean and its margin, by metric
 
-    @property
-    def mark(self) -> str:
-        return " *" if self.within < self.runs else ""
+    def mark(self, metric: str) -> str:
+        return MARK * (metric in self.broken)
 
 
 def _groups(results: Results, metrics: list[str]) -> list[_Group]:
-    keys = [*results.swept, "method"]
-    runs = results.runs[keys].assign(within=statistics.within_limits(results))
-    counts = runs.groupby(keys, observed=True)["within"].agg(["size", "sum"]).reset_index()
-    groups = {
-        (*values, method): _Group(method, _point(results.swept, values), size, within, {})
-        for *values, method, size, within in counts.to_numpy(object)
-    }
+    keys, groups = [*results.swept, "method"], {}
+    labels = [results.runs[key] for key in keys]
+    for (*values, method), own in run_breaches(results).groupby(labels, observed=True):
+        flags, point = own.to_numpy(bool), _point(results.swept, values)
+        within, broken = int((~flags.any(axis=1)).sum()), set(own.columns[flags.any(axis=0)])
+        groups[*values, method] = _Group(method, point, len(own), within, broken, {})
     means = statistics.means(results, metrics)[[*keys, "metric", "mean", "high"]]
-    for *labels, metric, mean, high in means.to_numpy(object):
-        groups[tuple(labels)].estimates[metric] = mean, high - mean
+    for *place, metric, mean, high in means.to_numpy(object):
+        groups[tuple(place)].estimates[metric] = mean, high - mean
     return list(groups.values())
+
+
+def _untested(results: Results, tests: int) -> str:
+    methods, metrics = len(results.scenario.methods), len(headline_metrics(results)[:2])
+    pairs = methods * (methods - 1) // 2 * len(results.points) * metrics
+    return (
+        f" {pairs - tests:,} of the {pairs:,} comparisons have no test, because neither method "
+        "varies between runs, so that the difference in the first table is exact, or because "
+        "values are missing."
+    ) * (tests < pairs)
 
 
 def _guarded(metrics: list[Metric]) -> int:
@@ -175,33 +198,19 @@ def _guarded(metrics: list[Metric]) -> int:
     return next(guards, 1)
 
 
-def _metric(results: Results, name: str, example: float = 0) -> Metric:
-    known = {m.name: m for m in (GAP, *case_class(results.scenario.kind).metrics)}
+def metric_called(results: Results, name: str, example: float = 0) -> Metric:
+    known = {m.name: m for m in (GAP, HIGH_VOLTAGE, *case_class(results.scenario.kind).metrics)}
     return known.get(name, Metric(name, name, decimals=0 if abs(example) >= 1000 else 3))
 
 
-def heading(metric: Metric) -> str:
-    return f"{metric.title}, {metric.unit}".removesuffix(", ")
-
-
 def _point(keys: list[str], values: list[Any]) -> dict[str, str]:
-    return dict(zip(keys, map(_text, values), strict=True))
-
-
-def _text(swept_value: Any) -> str:
-    return f"{swept_value:.12g}" if isinstance(swept_value, float) else as_text(swept_value)
+    return dict(zip(keys, map(swept_text, values), strict=True))
 
 
 def _estimate(mean: float, margin: float, decimals: int) -> str:
     """A margin that would round to nothing is left out."""
-    text = _figure(mean, decimals)
-    return f"{text} ± {_figure(margin, decimals)}" if round(margin, decimals) > 0 else text
-
-
-def _figure(value: float, decimals: int, sign: str = "") -> str:
-    if np.isnan(value):
-        return MISSING
-    return f"{value:{sign}z,.{decimals}f}" if abs(value) < MANY_DIGITS else f"{value:{sign}.3g}"
+    text = figure(mean, decimals)
+    return f"{text} ± {figure(margin, decimals)}" if round(margin, decimals) > 0 else text
 
 
 def _p_value(p: float) -> str:

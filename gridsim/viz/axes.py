@@ -1,14 +1,17 @@
 """What an axis shows: the range of its numbers, clock times, or users' labels."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import UTC
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
+
+from gridsim.experiments.breaches import MARK
 
 LOG_BEYOND = 30  # values that span more than this factor get a logarithmic axis
 
@@ -38,7 +41,10 @@ def name_rows(axes: Axes, names: Sequence[object]) -> None:
 
 
 def short_labels(labels: Iterable[object], letters: int) -> list[str]:
-    """Each on one line of at most this many letters, keeping the part that tells it apart."""
+    """Each on one line of at most this many letters, keeping the part that tells it apart.
+
+    Any that are still alike get their number in front.
+    """
 
     def cut(text: str) -> str:
         half = letters // 2
@@ -48,9 +54,17 @@ def short_labels(labels: Iterable[object], letters: int) -> list[str]:
     shown = []
     for text in texts:
         twins = [other for other in set(texts) if cut(other) == cut(text)]
-        alike = max(0, len(commonprefix(twins)) - letters // 4)  # noqa: RUF071 - not paths
-        shown.append(cut(f"…{text[alike:]}" if len(twins) > 1 else text))
-    return shown
+        shown.append(cut(_differences(text, twins) if len(twins) > 1 else text))
+    counts = Counter(shown)
+    return [text if counts[text] == 1 else f"{n}: {text}" for n, text in enumerate(shown, 1)]
+
+
+def _differences(text: str, twins: list[str]) -> str:
+    """The words that not all the twins have in that place, each with the word before it."""
+    words, *others = (re.findall(r"[^\W_]+[\W_]*|[\W_]+", own) for own in (text, *twins))
+    differs = [any(own[n : n + 1] != [word] for own in others) for n, word in enumerate(words)]
+    kept = (word if any(differs[n : n + 2]) else "…" for n, word in enumerate(words))
+    return re.sub("…+", "…", "".join(kept)) + MARK * (text.endswith(MARK) and not differs[-1])
 
 
 def fit_range(axis: Any, values: Any, log_beyond: float = np.inf) -> None:

@@ -14,9 +14,10 @@ from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
+from gridsim.experiments.breaches import MARK
 from gridsim.viz.axes import number, short_labels
 from gridsim.viz.stripes import stripe_coinciding
-from gridsim.viz.style import FAINT, MUTED, Look, Size, styled
+from gridsim.viz.style import BREAKS, FAINT, MUTED, VIOLATION, Look, Size, styled
 
 KEY_ROW_INCHES = 0.2
 MISSING_GLYPH = "Glyph .* missing from font"  # which matters only where that font is drawn
@@ -80,12 +81,21 @@ class Chart(Figure):
             lines = axes.plot(np.asarray(x, float), np.asarray(y, float), **own)
             self._curves.setdefault(axes, []).extend(lines)
 
+    def crosses(self, axes: Axes, x: Any, y: Any, broken: Any) -> None:
+        """Mark those of the points that break a limit."""
+        if (broken := np.asarray(broken, bool)).any():
+            x, y = np.asarray(x, float)[broken], np.asarray(y, float)[broken]
+            axes.plot(x, y, ms=4.5, zorder=4, **VIOLATION)
+            self.notes["past the limit"] = sample(ms=4.5, **VIOLATION)
+
     def finished(self) -> Self:
         """With its key above the panels. A key of several rows makes the figure taller."""
         if sum(stripe_coinciding(axes, lines) for axes, lines in self._curves.items()):
             self.notes["striped: methods coincide"] = sample(
                 color=MUTED, gapcolor=FAINT, ls=(0, (2, 2)), lw=2.4
             )
+        if any(str(name).endswith(MARK) for name in self.names):
+            self.notes[f"* {BREAKS}"] = sample(ls="")
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", MISSING_GLYPH)
             top = 1 - self._add_key() / self.get_figheight()

@@ -1,22 +1,24 @@
 """report.html: one file that needs no network. Also the report's figures as files."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import jinja2
 import matplotlib.style
-import pandas as pd
 
 from gridsim.errors import GridsimError, RunError, summarise
-from gridsim.experiments.comparison import TESTS, summary_tables
+from gridsim.experiments.answer import answer
+from gridsim.experiments.breaches import run_breaches
+from gridsim.experiments.cells import heading
+from gridsim.experiments.comparison import TESTS, shown_metrics, summary_tables
 from gridsim.experiments.files import writing
+from gridsim.experiments.glossary import method_text, metric_text
 from gridsim.experiments.results import Results
+from gridsim.experiments.weakest import weakest_table
 from gridsim.scenario.loading import dump
 from gridsim.viz.gallery import exhibits
+from gridsim.viz.markup import templates
 from gridsim.viz.style import method_looks
-from gridsim.viz.wording import counted
 
 
 @contextmanager
@@ -35,14 +37,6 @@ def _drawing() -> Iterator[None]:
 @_drawing()
 def render_report(results: Results) -> str:
     """The answer first, then the figures, then what is needed to repeat the run."""
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("gridsim.viz", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters.update(counted=counted, split_at_code=re.compile(r"`([\w.]+)`").split)
     tables = list(summary_tables(results))
     # A study that asks how far a key can rise has that as its answer.
     tables.sort(key=lambda table: "Holds up to" not in table[1])
@@ -50,7 +44,11 @@ def render_report(results: Results) -> str:
         results=results,
         scenario=results.scenario,
         looks=method_looks(results.scenario),
-        column_kinds=lambda cells: _column_kinds(cells, results),
+        answer=answer(results),
+        methods={label: method_text(results, label) for label in results.scenario.methods},
+        measures={heading(metric): metric_text(metric) for metric in shown_metrics(results)},
+        broken=set(results.runs["method"][run_breaches(results).any(axis=1)]),
+        weakest=weakest_table(results),
         tables=[table for table in tables if table[0] != TESTS],
         tests=[table for table in tables if table[0] == TESTS],
         figures=[(exhibit, exhibit.draw().data_url()) for exhibit in exhibits(results)],
@@ -70,10 +68,3 @@ def export_figures(results: Results, folder: Path, suffixes: list[str]) -> list[
             with writing(files[-1]) as file:
                 file.write(chart.encoded(suffix, dpi=200))
     return files
-
-
-def _column_kinds(cells: pd.DataFrame, results: Results) -> list[str]:
-    """Only a number is split at its ± and marked for its *; the user's words may have either."""
-    kinds = dict.fromkeys(["Source", "Metric", *results.swept], "text")
-    kinds |= dict.fromkeys(["Method", "Against"], "method")
-    return [kinds.get(title, "number") for title in cells]

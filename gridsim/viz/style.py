@@ -15,7 +15,8 @@ PALETTE = ("#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#332288", "#9
 ALARM, INK, MUTED, FAINT = "#D55E00", "#1F2933", "#616E7C", "#D9DEE4"
 MARKERS, DASHES = "osD^v<>p", ("-", "--", "-.", ":")
 LIMIT_LINE: dict[str, Any] = {"color": INK, "ls": ":", "lw": 1.2}
-VIOLATION: dict[str, Any] = {"color": ALARM, "marker": "x", "ls": "", "mew": 1.6}
+VIOLATION: dict[str, Any] = {"color": "#B00020", "marker": "x", "ls": "", "mew": 1.3}
+BREAKS = "breaks a limit"
 
 Size = tuple[float, float]  # inches
 WIDE, HALF = (10.0, 3.5), (5.6, 3.1)  # a report's column, and half of the live page

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from gridsim.experiments.comparison import heading
+from gridsim.experiments.cells import heading
 from gridsim.experiments.statistics import has_figures
+from gridsim.experiments.weakest import HIGH_VOLTAGE
 from gridsim.registry import case_class
 from gridsim.scenario.base import Scenario
 
@@ -22,6 +23,7 @@ class Titles(dict[str, str]):
 
     def __init__(self, kind: str) -> None:
         self.update({metric.name: heading(metric) for metric in case_class(kind).metrics})
+        self.setdefault(HIGH_VOLTAGE.name, heading(HIGH_VOLTAGE))
 
     def __missing__(self, name: str) -> str:
         return name

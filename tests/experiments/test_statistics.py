@@ -1,35 +1,15 @@
 """Statistics and their tables, on made-up runs whose answers are worked out by hand."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from rich.console import Console
 from scipy import stats
-from support import basu10, ev9
+from support import basu10, ev9, made_up
 
-from gridsim import Results
 from gridsim.cli.printing import print_table
 from gridsim.experiments import comparison, statistics
-from gridsim.experiments.tables import label_types
 
 UNCONTROLLED = {"type": "uncontrolled"}
-
-
-def made_up(scenario, **columns):
-    """Results with these columns, whose rows go by sweep point, then method, then run."""
-    results = Results(scenario, {}, [], {})
-    labels = [
-        {"method": method, **point, "run": run}
-        for point in results.points
-        for method in scenario.methods
-        for run in range(scenario.runs)
-    ]
-    results.tables = {
-        "runs": pd.DataFrame(labels)
-        .astype(label_types(scenario.methods, results.sweep))
-        .assign(**columns)
-    }
-    return results
 
 
 def test_an_interval_is_student_s():
@@ -98,8 +78,8 @@ def test_the_gap_is_against_the_optimum_of_the_same_run_and_point():
 def test_a_kind_s_own_gap_and_feasibility_are_shown():
     columns = {"cost": [10.0, 10.0], "gap_percent": [1.5, 1.5], "feasible": [True, False]}
     results = made_up(basu10(runs=2), **columns)
-    assert comparison.comparison_table(results).iloc[0].tolist() == ["q", "10 *", "1.50", "1 of 2"]
-    assert "* Infeasible" in comparison.caption(results)
+    assert comparison.comparison_table(results).iloc[0].tolist() == ["q", "1 of 2 *", "10", "1.50"]
+    assert "* Breaks a limit" in comparison.caption(results)
 
 
 def test_capacity_ends_at_the_first_value_with_a_run_outside_the_limits():
@@ -145,7 +125,7 @@ def test_a_limit_may_be_on_the_gap_and_a_misspelt_one_is_named():
 def test_figures_that_say_nothing_are_not_shown():
     columns = {"cost": [2e15, 2e15], "emissions": [0.0, 0.0], "violation_mw": [1, 1.0001]}
     cells = comparison.comparison_table(made_up(basu10(runs=2), **columns))
-    assert [float(cell) for cell in cells.iloc[0, 1:]] == [2e15, 1]
+    assert cells.iloc[0, 2:].tolist() == ["2e+15", "1.0 *"]
 
 
 def test_a_wide_table_fits_80_columns_with_every_figure_whole():

@@ -11,6 +11,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from scipy import stats
 
+from gridsim.viz.axes import short_labels
 from gridsim.viz.figures.charging import transformer_load
 from gridsim.viz.figures.comparison import method_metrics, sweep_curves
 from gridsim.viz.figures.dispatch import Schedule, schedules
@@ -63,7 +64,7 @@ def test_lettering_fits_at_any_magnitude(seed):
     runs["signed"] = rng.normal(0, 10.0 ** rng.integers(-4, 7), 12)
     runs["rounding"] = 1.414 + 1e-12 * rng.random(12)
     metrics = {name: name for name in runs.columns[3:]}
-    assert_legible(method_metrics(runs, metrics, looks(LONG)))
+    assert_legible(method_metrics(runs, metrics, looks(LONG), {}))
     assert_legible(sweep_curves(runs, "file", metrics, looks(LONG), {}))
 
 
@@ -80,6 +81,14 @@ def test_every_label_keeps_an_entry_of_its_own():
     assert [sum(f"alpha {n}" in entry for entry in entries) for n in (1, 2)] == [1, 1]
     lettering = set(ElementTree.fromstring(chart.encoded("svg", fonts=False)).itertext())
     assert {"two lines ", r"\$x$ _"} <= lettering
+
+
+def test_long_labels_stay_distinct_wherever_they_differ():
+    filler = "and then a good many words that all of them share"
+    labels = [f"{filler}, alpha {a}, {filler}, gamma {g}, {filler} *" for a in "12" for g in "34"]
+    assert short_labels(labels, 28)[1] == "…alpha 1, …gamma 4, … *"
+    labels += ["a\tb", "a\nb", *(f"{'x' * 40}{n}{'x' * 40}" for n in (1, 2))]
+    assert len(set(short_labels(labels, 20))) == len(labels)
 
 
 def test_lines_are_striped_only_where_they_would_hide_others():

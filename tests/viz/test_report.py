@@ -36,7 +36,10 @@ def lettering(report):
 def test_report_is_one_offline_file_that_starts_with_the_answer(folder):
     report = (folder / "report.html").read_text("utf-8")
     par = gridsim.Results.read(folder).runs.groupby("method", observed=True).par.mean()
-    places = [report.index(text) for text in (f"{par.iloc[0]:.3f}", "<img", "pandapower")]
+    places = [
+        report.index(text)
+        for text in ("lowest peak to average", f"{par.iloc[0]:.3f} <", "<img", "pandapower")
+    ]
     assert places == sorted(places)
     assert all(url.startswith("data:") for url in re.findall(r'(?:src|href)="(.*?)"', report))
     assert len(report) < 1_000_000
@@ -45,11 +48,30 @@ def test_report_is_one_offline_file_that_starts_with_the_answer(folder):
     assert {"load-four-days", "learning", "policies"} <= figures.keys()
 
 
+def test_report_names_the_worst_place_and_time(folder):
+    results = gridsim.Results.read(folder)
+    worst = results.grid.loc[results.grid.loading_percent.idxmax()]
+    report = unescape((folder / "report.html").read_text("utf-8"))
+    assert (
+        f"{worst.loading_percent:.1f}%, under <code>{worst.method}</code>: trafo 0, "
+        f"at {worst.time:%H:%M} on {worst.time.day} {worst.time:%b %Y}."
+    ) in report
+    assert "bus 'home 9'" in report
+
+
+def test_a_run_past_the_scenarios_own_limit_is_hollow_on_the_front():
+    results = gridsim.run(basu10(gap=False, limits={"emissions": {"max": 1}}), jobs=1)
+    assert results.runs.feasible.all()
+    (mark,) = draw(results, "pareto").axes[0].lines
+    assert mark.get_markerfacecolor() == "none"
+
+
 def test_labels_stay_text(folder):
     report = (folder / "report.html").read_text("utf-8")
     assert "<b>" not in report
     assert LABELS[0] in unescape(report)
-    assert set(LABELS) <= lettering(report)["load-day"] & lettering(report)["comparison"]
+    shown = lettering(report)["load-day"] & lettering(report)["comparison"]
+    assert set(LABELS) <= {text.removesuffix(" *") for text in shown}
     assert "'=SUM(A1)" in (folder / "runs.csv").read_text("utf-8")
     for table in folder.glob("*.csv"):
         cells = [c for row in csv.reader(table.read_text("utf-8-sig").splitlines()) for c in row]
@@ -58,10 +80,12 @@ def test_labels_stay_text(folder):
 
 def test_figures_draw_the_results_in_each_methods_colour(folder):
     results = gridsim.Results.read(folder)
-    _, *lines = draw(results, "load-day").axes[0].lines
+    _, *lines, crosses = draw(results, "load-day").axes[0].lines
     for label, line in zip(LABELS, lines, strict=True):
         own = results.select("grid", {"method": label, "run": 0})
         assert np.array_equal(line.get_ydata()[::2], own.transformer_kw[:96])
+    day = results.select("grid", {"run": 0, "step": range(96)})
+    assert sorted(crosses.get_ydata()) == sorted(day.transformer_kw[day.loading_percent > 100])
     curve = draw(results, "learning").axes[0].lines[0]
     assert lines[0].get_color() == curve.get_color()
     assert len({line.get_color() for line in lines}) == 3
@@ -95,9 +119,9 @@ def test_study_shows_its_sweep_published_values_and_infeasible_runs():
     for text in ('"text">Table 9 ± 1 *<', "2,939,800", "Welch", 'class="alarm"'):
         assert text in report
     figures = lettering(report)
-    assert {"methods.*.alpha", "hollow: infeasible or past a limit"} <= figures["sweep"]
-    assert {"q (infeasible)", "violation"} <= figures["schedules"]
-    assert "hollow: infeasible" in figures["pareto"]
+    assert {"methods.*.alpha", "hollow: breaks a limit"} <= figures["sweep"]
+    assert {"q *", "violation"} <= figures["schedules"]
+    assert "hollow: breaks a limit" in figures["pareto"]
 
 
 def test_a_report_owes_nothing_to_the_users_matplotlibrc():

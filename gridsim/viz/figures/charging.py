@@ -23,10 +23,11 @@ def transformer_load(
     looks: Mapping[str, Look],
     size: Size = WIDE,
     apart: bool = False,
+    broken: pd.DataFrame | None = None,
 ) -> Chart:
     """Each method's load (a column) over the base load. Both are indexed by the steps' starts.
 
-    `apart` gives each method its own panel.
+    `apart` gives each method its own panel. `broken` says in which steps each breaks a limit.
     """
     groups = [[label] for label in load_kw] if apart else [list(load_kw)]
     titles = short_labels(load_kw, 48) if apart else [""]
@@ -45,6 +46,9 @@ def transformer_load(
         chart.notes[f"rating, {rating_kva:,.6g} kVA"] = axes.axhline(rating_kva, **LIMIT_LINE)
         curves = {label: (times, load_kw[label].to_numpy().repeat(2)) for label in labels}
         chart.curves(axes, curves, looks, lw=1.1 if apart else 1.4)
+        if broken is not None:
+            middles = times.reshape(-1, 2).mean(axis=1).repeat(len(labels))
+            chart.crosses(axes, middles, np.ravel(load_kw[labels]), np.ravel(broken[labels]))
         clock_ticks(axes)
     if apart:
         chart.names.clear()

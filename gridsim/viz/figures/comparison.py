@@ -1,6 +1,7 @@
 """Methods side by side: each run's metrics, and metrics against a swept key.
 
-Both take the runs table, with a column `within`: whether the run kept to every limit.
+Both take the runs table, with a column `within` (whether the run kept to every limit), and
+`breaks NAME` for each metric that has one. `limits` draws lines across a metric's panel.
 """
 
 from collections.abc import Mapping
@@ -13,48 +14,54 @@ from matplotlib.axes import Axes
 from gridsim.experiments.statistics import estimates
 from gridsim.viz.axes import LOG_BEYOND, fit_range, name_rows, short_labels
 from gridsim.viz.chart import Chart, sample
-from gridsim.viz.style import INK, LIMIT_LINE, VIOLATION, WIDE, Look, styled
+from gridsim.viz.style import BREAKS, INK, LIMIT_LINE, WIDE, Look, styled
 
-OUTSIDE = "infeasible or past a limit"
 LETTERS_ACROSS = 80  # that fit side by side under a row of panels
 
 
 def _estimates(runs: pd.DataFrame, column: str, by: list[str]) -> pd.DataFrame:
-    """Each group's `mean` from `low` to `high`, and whether all its runs are `within`."""
+    """Each group's `mean` from `low` to `high`, and whether it is `within` and `breaks`."""
+    runs = runs.assign(breaks=runs.get(f"breaks {column}", False))
     groups = runs.astype({column: float}).groupby(by, observed=True)
-    return estimates(groups[column]).assign(within=groups.within.all())
+    return estimates(groups[column]).assign(within=groups.within.all(), breaks=groups.breaks.any())
 
 
 @styled()
 def method_metrics(
-    runs: pd.DataFrame, metrics: Mapping[str, str], looks: Mapping[str, Look]
+    runs: pd.DataFrame,
+    metrics: Mapping[str, str],
+    looks: Mapping[str, Look],
+    limits: Mapping[str, list[float]],
 ) -> Chart:
     """A panel for each metric (column: title) and a row for each method, with every run shown."""
     run_rows, labels = pd.factorize(runs.method, sort=True)
     rows, colours = np.arange(len(labels)), [looks[label].colour for label in labels]
-    repeated, within = len(runs) > len(labels), runs.within.to_numpy()
-    chart = Chart((WIDE[0], 1.2 + 0.3 * len(labels)), 1, len(metrics))
+    repeated, columns = len(runs) > len(labels), len(metrics) if len(metrics) <= 4 else 3
+    stacked = -(-len(metrics) // columns)
+    chart = Chart((WIDE[0], 0.4 + stacked * (0.8 + 0.3 * len(labels))), stacked, columns)
     if repeated:
         chart.notes["mean and 95% interval"] = sample(color=INK, marker="o")
         chart.notes["one run"] = sample(color=INK, marker=".", ls="", alpha=0.5)
     for column, title in metrics.items():
         axes = chart.panel(title, grid="both")
         means, values = _estimates(runs, column, ["method"]), runs[column].to_numpy(float)
-        axes.scatter(means["mean"], rows, 36, colours, zorder=3)
+        faces = np.where(means.within, colours, "white")
+        axes.scatter(means["mean"], rows, 36, faces, edgecolors=colours, zorder=3)
+        if not means.within.all():
+            chart.notes[f"hollow, *: {BREAKS}"] = sample(color=INK, marker="o", mfc="white", ls="")
         beneath = run_rows + 0.27
         if repeated:
             axes.hlines(rows, means.low, means.high, colours)
-            own = [colours[row] for row in run_rows[within]]
-            axes.scatter(values[within], beneath[within], 12, own, alpha=0.5, lw=0)
-        if not within.all():
-            (chart.notes[OUTSIDE],) = axes.plot(
-                values[~within], beneath[~within], ms=4, **VIOLATION
-            )
-        name_rows(axes, labels if len(chart.panels) == 1 else [""] * len(labels))
+            axes.scatter(values, beneath, 12, [colours[row] for row in run_rows], alpha=0.5, lw=0)
+        for bound in limits.get(column, ()):
+            chart.notes["limit"] = axes.axvline(bound, **LIMIT_LINE)
+        chart.crosses(axes, values, beneath, runs.get(f"breaks {column}", False))
+        leftmost = (len(chart.panels) - 1) % columns == 0
+        name_rows(axes, labels) if leftmost else axes.set_yticks(rows, [""] * len(rows))
         axes.set_ylim(len(labels) - 0.4, -0.6)
         axes.margins(x=0.08)
-        axes.locator_params("x", nbins=12 // len(metrics))
-        fit_range(axes.xaxis, values, LOG_BEYOND**2)
+        axes.locator_params("x", nbins=12 // columns)
+        fit_range(axes.xaxis, [*values, *limits.get(column, ())], LOG_BEYOND**2)
     return chart.finished()
 
 
@@ -66,7 +73,7 @@ def sweep_curves(
     looks: Mapping[str, Look],
     limits: Mapping[str, list[float]],
 ) -> Chart:
-    """Each metric against one swept key. `limits` draws a line across a metric's panel."""
+    """Each metric against one swept key."""
     columns = 2 if len(metrics) == 4 else min(len(metrics), 3)
     rows = -(-len(metrics) // columns)
     chart = Chart((WIDE[0], WIDE[1] * (0.2 + 0.8 * rows)), rows, columns)
@@ -98,6 +105,7 @@ def _sweep_panel(chart: Chart, axes: Axes, means: pd.DataFrame, looks: Mapping[s
         look, outside = looks[label], own[~own.within]
         axes.vlines(own.x, own.low, own.high, color=look.colour, lw=1)
         if len(outside):
-            hollow: dict[str, Any] = {"mfc": "white", "ms": 6, "ls": "", "zorder": 3}
+            hollow: dict[str, Any] = {"mfc": "white", "ms": 7, "ls": "", "zorder": 3}
             axes.plot(outside.x, outside["mean"], marker=look.marker, color=look.colour, **hollow)
-            chart.notes[f"hollow: {OUTSIDE}"] = sample(marker="o", color=INK, **hollow)
+            chart.notes[f"hollow: {BREAKS}"] = sample(marker="o", color=INK, **hollow)
+        chart.crosses(axes, own.x, own["mean"], own.breaks)

@@ -10,7 +10,7 @@ from matplotlib.collections import PolyCollection
 
 from gridsim.viz.axes import LOG_BEYOND, fit_range, short_labels
 from gridsim.viz.chart import Chart, sample, swatch
-from gridsim.viz.style import INK, LIMIT_LINE, MUTED, VIOLATION, WIDE, Look, Size, styled
+from gridsim.viz.style import BREAKS, INK, LIMIT_LINE, MUTED, VIOLATION, WIDE, Look, Size, styled
 
 # Tol's light and muted colours. With more units than these the colours repeat, unnamed.
 UNIT_COLOURS = (
@@ -26,7 +26,6 @@ LOADINGS = {
 class Schedule(NamedTuple):
     power_mw: pd.DataFrame  # a row for each hour so far, and a column for each unit
     hours: pd.DataFrame  # demand_mw in every hour; loss_mw and violation_mw, NaN if still to come
-    feasible: bool = True
 
 
 def _hour_edges(hours: int) -> np.ndarray:
@@ -41,12 +40,11 @@ def schedules(by_method: Mapping[str, Schedule], size: Size = WIDE) -> Chart:
     rows = -(-len(by_method) // columns)
     chart = Chart((size[0], size[1] * (0.3 + 0.7 * rows)), rows, columns)
     extremes_mw = [0.0]
-    for power_mw, hours, _ in by_method.values():
+    for power_mw, hours in by_method.values():
         stacks = power_mw.clip(lower=0).sum(axis=1), power_mw.clip(upper=0).sum(axis=1)
         extremes_mw += [*stacks[0], *stacks[1], *hours.demand_mw]
-    titles = short_labels(by_method, 100 // columns - 13)
+    titles = short_labels(by_method, 100 // columns)
     for title, schedule in zip(titles, by_method.values(), strict=True):
-        title += "" if schedule.feasible else " (infeasible)"
         axes = chart.small_multiple(title, "Hour", "Output, MW", len(by_method))
         axes.set_xlim(0.5, len(schedule.hours) + 0.5)
         axes.set_ylim(np.nanmin(extremes_mw), 1.12 * np.nanmax(extremes_mw))
@@ -88,7 +86,7 @@ def cost_and_emissions(
     looks: Mapping[str, Look],
     size: Size = WIDE,
 ) -> Chart:
-    """Each run's `cost` and `emissions` against the Pareto front. Infeasible runs are hollow."""
+    """Each run's `cost` and `emissions` against the Pareto front. Those not `within` are hollow."""
     chart = Chart(size)
     axes = chart.panel(titles["cost"], titles["emissions"])
     if front is not None:
@@ -100,7 +98,7 @@ def cost_and_emissions(
         (chart.notes["best compromise"],) = axes.plot(
             best.cost, best.emissions, "o", ms=12, mfc="none", mec=MUTED, mew=1.2
         )
-    for (label, feasible), own in runs.groupby(["method", "feasible"], observed=True):
+    for (label, within), own in runs.groupby(["method", "within"], observed=True):
         look = looks[label]
         size_pt = 10 if look.marker == "*" else 6
         mark: dict[str, Any] = {
@@ -109,10 +107,10 @@ def cost_and_emissions(
             "ms": size_pt,
             "ls": "",
         }
-        axes.plot(own.cost, own.emissions, mfc=look.colour if feasible else "none", **mark)
+        axes.plot(own.cost, own.emissions, mfc=look.colour if within else "none", **mark)
         chart.names[label] = sample(**mark)
-    if not runs.feasible.all():
-        chart.notes["hollow: infeasible"] = sample(color=INK, marker="o", mfc="none", ls="")
+    if not runs.within.all():
+        chart.notes[f"hollow: {BREAKS}"] = sample(color=INK, marker="o", mfc="none", ls="")
     fit_range(axes.xaxis, axes.dataLim.intervalx)
     fit_range(axes.yaxis, axes.dataLim.intervaly, LOG_BEYOND)
     return chart.finished()
@@ -131,6 +129,8 @@ def network_loading(
         chart.notes["rating"] = axes.axhline(100, **LIMIT_LINE)
         curves = {k: (_hour_edges(len(own)), own[name].repeat(2)) for k, own in hours.items()}
         chart.curves(axes, curves, looks)
+        for own in hours.values():
+            chart.crosses(axes, np.arange(len(own)) + 1, own[name], own[name] > 100)
         axes.set_xlim(0.5, max(map(len, hours.values())) + 0.5)
         axes.set_ylim(0, max(110, axes.get_ylim()[1]))
     return chart.finished()
@@ -155,7 +155,7 @@ def daily_gaps(
             )
         chart.names[label] = sample(**mark)
         if not own.feasible.all():
-            chart.notes["hollow: infeasible"] = sample(color=INK, marker="o", mfc="none", ls="")
+            chart.notes[f"hollow: {BREAKS}"] = sample(color=INK, marker="o", mfc="none", ls="")
     return chart.finished()
 
 

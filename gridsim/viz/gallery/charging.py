@@ -9,6 +9,7 @@ from gridsim.experiments.tables import rows_where
 from gridsim.viz.figures.charging import charge_by_time, load_duration, transformer_load
 from gridsim.viz.figures.policies import policy_shares
 from gridsim.viz.gallery.common import Exhibit, Gallery
+from gridsim.viz.style import WIDE
 
 MOST_TOGETHER = 3  # methods in one panel, over four days
 MOST_APART = 12
@@ -17,10 +18,10 @@ ByMethod = dict[str, pd.DataFrame]
 
 
 class ChargingGallery(Gallery):
-    sweep_metrics = ("par", "unserved_kwh", "max_loading_percent", "min_voltage_pu")
+    main_metrics = ("unserved_kwh", "max_loading_percent", "min_voltage_pu")
 
     def details(self) -> Iterator[Exhibit]:
-        columns = ["time", "transformer_kw", "base_load_kw", "loading_percent"]
+        columns = ["time", "transformer_kw", "base_load_kw", "loading_percent", "violation"]
         grids = {k: rows.set_index("time") for k, rows in self.first_runs("grid", columns).items()}
         if not grids:
             return
@@ -41,6 +42,9 @@ class ChargingGallery(Gallery):
 
     def _loads(self, grids: ByMethod, per_day: int) -> Iterator[Exhibit]:
         load_kw = pd.DataFrame({label: rows.transformer_kw for label, rows in grids.items()})
+        broken = pd.DataFrame(
+            {k: rows.get("violation", rows.loading_percent > 100) for k, rows in grids.items()}
+        )
         base_kw = next(iter(grids.values())).base_load_kw
         rating_kva = rows_where(self.runs, self.setting).rating_kva.iloc[0]
         caption = f"The first run, from noon on {base_kw.index[0]:%d %B %Y}."
@@ -58,7 +62,16 @@ class ChargingGallery(Gallery):
                 name,
                 f"Transformer load over {span}{self.at_setting}",
                 caption + omitted * (methods < len(grids)),
-                partial(transformer_load, shown, base, rating_kva, self.looks, apart=apart),
+                partial(
+                    transformer_load,
+                    shown,
+                    base,
+                    rating_kva,
+                    self.looks,
+                    WIDE,
+                    apart,
+                    broken[: len(shown)],
+                ),
             )
 
         yield exhibit("load-day", "one day", load_kw[:per_day], apart=False)

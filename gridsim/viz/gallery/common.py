@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from gridsim.experiments.answer import goals
+from gridsim.experiments.breaches import MARK, run_breaches, standing_limits
 from gridsim.experiments.results import Results
-from gridsim.experiments.statistics import within_limits
 from gridsim.experiments.tables import rows_where
 from gridsim.scenario.sweep import as_text
 from gridsim.viz.chart import Chart
@@ -17,7 +18,7 @@ from gridsim.viz.style import method_looks
 from gridsim.viz.wording import Titles, disturbed_at, episode_name, objectives
 
 MOST_SETTINGS = 4  # that get a figure each
-MOST_PANELS = 4
+MOST_PANELS = 6
 ROWS_AT_ONCE = 400_000
 
 Setting = dict[str, Any]  # the values of swept keys
@@ -33,12 +34,16 @@ class Exhibit(NamedTuple):
 class Gallery:
     """A subclass adds its kind's figures in `details`."""
 
-    sweep_metrics: tuple[str, ...] = ()  # by default, the first of the headline metrics
+    main_metrics: tuple[str, ...] = ()  # drawn beside the goals; by default, the headline metrics
 
     def __init__(self, results: Results) -> None:
         self.results, self.kind = results, results.scenario.kind
-        self.runs = results.runs.assign(within=within_limits(results))
+        broken = run_breaches(results)
+        self.runs = results.runs.assign(within=~broken.any(axis=1)).join(
+            broken.add_prefix("breaks ")
+        )
         self.looks, self.titles = method_looks(results.scenario), Titles(self.kind)
+        self.looks = {label + MARK: look for label, look in self.looks.items()} | self.looks
         self.varied = [key for key in results.swept if self.runs[key].nunique() > 1]
         self.setting = self._settings(self.varied)[-1]  # of the figures of single runs
         self.at_setting = _at(self.setting)
@@ -64,7 +69,17 @@ class Gallery:
         if not (columns := [column for column in columns if column in present]):
             return {}
         rows = self.results.select(name, self.setting | {"run": 0} | where, ["method", *columns])
-        return dict(list(rows.groupby("method", observed=True)))
+        names = self.names(self.setting)
+        return {names[label]: own for label, own in rows.groupby("method", observed=True)}
+
+    def names(self, setting: Setting) -> dict[str, str]:
+        """What figures call each method: with a mark, if it breaks a limit at this setting."""
+        within = rows_where(self.runs, setting).groupby("method", observed=False).within.all()
+        return {label: label + MARK * (not kept) for label, kept in within.items()}
+
+    def named_runs(self, setting: Setting) -> pd.DataFrame:
+        runs = rows_where(self.runs, setting)
+        return runs.assign(method=runs.method.cat.rename_categories(self.names(setting)))
 
     def setting_of(self, key: str) -> Any:
         """A top-level key of the scenario, in the runs that are shown."""
@@ -79,10 +94,23 @@ class Gallery:
         """Each combination of these keys' values, in order."""
         return self.runs[keys].drop_duplicates().sort_values(keys).to_dict("records") or [{}]
 
+    def _panels(self) -> tuple[dict[str, str], dict[str, list[float]]]:
+        """The metrics that methods are compared on, and the limits to draw across them."""
+        scenario, usual = self.results.scenario, self.main_metrics or tuple(self.titles)
+        limits = {
+            name: [bound for bound in (limit.min, limit.max) if bound is not None]
+            for name, limit in (standing_limits(scenario) | scenario.limits).items()
+            if name in scenario.limits or self.runs.filter([f"breaks {name}"]).any(axis=None)
+        }
+        rises = ["max_voltage_pu"] * ("max_voltage_pu" in limits)
+        names = [*(goal.name for goal in goals(self.results)), *scenario.limits, *rises, *usual]
+        return self.titles.of(self.runs, names, MOST_PANELS), limits
+
     def _comparison(self) -> Iterator[Exhibit]:
-        if len(self.runs) > 1 and (metrics := self.titles.of(self.runs, self.titles, MOST_PANELS)):
+        metrics, limits = self._panels()
+        if len(self.runs) > 1 and metrics:
             caption = "The main metrics. Each axis is drawn to the range of its values."
-            draw = partial(method_metrics, self.runs, metrics, self.looks)
+            draw = partial(method_metrics, self.named_runs({}), metrics, self.looks, limits)
             yield Exhibit("comparison", "Methods compared", caption, draw)
 
     def _sweeps(self) -> Iterator[Exhibit]:
@@ -94,12 +122,7 @@ class Gallery:
             caption = "Means over the runs, with 95% confidence intervals."
         if len(settings) > MOST_SETTINGS:
             caption += f" The first {MOST_SETTINGS} of {len(settings)} settings are drawn."
-        limits = {
-            name: [bound for bound in (limit.min, limit.max) if bound is not None]
-            for name, limit in self.results.scenario.limits.items()
-        }
-        usual = self.sweep_metrics or tuple(self.titles)
-        metrics = self.titles.of(self.runs, [*usual[:2], *limits, *usual[2:]], MOST_PANELS)
+        metrics, limits = self._panels()
 
         def exhibit(setting: Setting) -> Exhibit:
             runs = rows_where(self.runs, setting)
@@ -126,8 +149,9 @@ class Gallery:
             caption += ". Bands are 95% confidence intervals over the runs"
 
         def draw() -> Chart:
+            names = self.names(setting)
             smoothed = {
-                label: pd.concat(self._smoothed(setting | {"method": label}, columns, count))
+                names[label]: pd.concat(self._smoothed(setting | {"method": label}, columns, count))
                 for label, count in episodes.items()
             }
             titles = self.titles.of(pd.concat(smoothed), columns) or {columns[0]: columns[0]}

@@ -5,7 +5,6 @@ from functools import partial
 
 import pandas as pd
 
-from gridsim.experiments.tables import rows_where
 from gridsim.viz.figures.dispatch import (
     LOADINGS,
     Schedule,
@@ -22,7 +21,7 @@ SHOWN_HOURS = 48  # of the schedules of unseen days
 
 
 class DispatchGallery(Gallery):
-    sweep_metrics = ("cost", "emissions", "violation_mw")
+    main_metrics = ("violation_mw", "gap_percent")
 
     def details(self) -> Iterator[Exhibit]:
         if self.runs.emissions.any():
@@ -60,11 +59,11 @@ class DispatchGallery(Gallery):
     def _front(self) -> Exhibit:
         # Runs can share a front only if they share a system: if just the methods' settings vary.
         one_system = all(key.startswith("methods.") or key == "seed" for key in self.varied)
-        runs = self.runs if one_system else rows_where(self.runs, self.setting)
+        runs = self.named_runs({} if one_system else self.setting)
         fronts = self.first_runs("pareto", ["cost", "emissions", "best_compromise"])
         front = next(iter(fronts.values()), None)
         caption = "Each mark is one run; down and to the left is better."
-        if not runs.feasible.all():
+        if not runs.within.all():
             caption += " Hollow marks break a limit, so they can seem better than they are."
         return Exhibit(
             "pareto",
@@ -81,12 +80,10 @@ class DispatchGallery(Gallery):
             caption += f" At most the first {shown} hours are drawn."
         if len(agents) > MOST_SCHEDULES:
             caption += f" The first {MOST_SCHEDULES} of {len(agents)} methods are drawn."
-        feasible = rows_where(self.runs, self.setting | {"run": 0}).set_index("method").feasible
         by_method = {
             label: Schedule(
                 rows.pivot(index="step", columns="agent", values="power_mw").iloc[:shown],
                 hours[label].iloc[:shown],
-                feasible[label],
             )
             for label, rows in list(agents.items())[:MOST_SCHEDULES]
         }

@@ -26,7 +26,7 @@ class DeepSeaGallery(Gallery):
             "pareto",
             "Treasure against time",
             "Each mark is one run. The rings are the shortest ways to the treasures.",
-            partial(treasure_front, self.runs, TREASURES, DEPTHS, self.looks),
+            partial(treasure_front, self.named_runs({}), TREASURES, DEPTHS, self.looks),
         )
         if moves := self.first_runs("agents", ["row", "column"]):
             paths = {label: rows[["row", "column"]].to_numpy() for label, rows in moves.items()}

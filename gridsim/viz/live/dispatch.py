@@ -111,7 +111,7 @@ class DispatchView(View):
         if feasible and self.case.transmission:
             feasible = bool(self._flows(*outputs).sound.all())
         runs = pd.DataFrame([day] if day else [], columns=["cost", "emissions"])
-        runs = runs.assign(method=self.label, feasible=feasible)
+        runs = runs.assign(method=self.label, within=feasible)
         return cost_and_emissions(runs, front, self.titles, self.looks, TALL)
 
     def _flows(self, power_mw: Floats, demand_mw: Floats) -> pd.DataFrame:

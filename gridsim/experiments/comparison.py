@@ -9,15 +9,22 @@ import pandas as pd
 
 from gridsim.engine.simulation import Metric
 from gridsim.errors import suggest
-from gridsim.experiments import statistics
+from gridsim.experiments import hosting, statistics
 from gridsim.experiments.breaches import MARK, run_breaches
 from gridsim.experiments.cells import MISSING, figure, heading, swept_text
 from gridsim.experiments.results import Results
 from gridsim.experiments.statistics import GAP, headline_metrics
-from gridsim.experiments.weakest import HIGH_VOLTAGE
+from gridsim.experiments.weakest import HIGH_VOLTAGE, place_name
 from gridsim.registry import case_class
 
 TESTS = "Differences between methods"
+
+_QUANTILES = {"p10": "10%", "median": "Median", "p90": "90%", "best": "Best"}
+_COSTS = {
+    "unserved_kwh": "Unserved, kWh",
+    "curtailed_kwh": "Curtailed, kWh",
+    "discomfort_kelvin_hours": "Discomfort, K h",
+}
 
 
 def summary_tables(results: Results, tests: bool = True) -> Iterator[tuple[str, pd.DataFrame, str]]:
@@ -25,7 +32,10 @@ def summary_tables(results: Results, tests: bool = True) -> Iterator[tuple[str, 
     yield "Comparison", comparison_table(results), caption(results)
     if len(table := capacity_table(results)):
         text = f"Every run is within the limits up to this value: {_limits(results)}."
-        yield f"Largest {results.swept[0]} within the limits", table, text
+        if len(spread := hosting_table(results)):
+            table, text = table.merge(spread), text + _hosting_caption(results)
+        title = f"Largest {results.swept[0]} within the limits"
+        yield title + " (hosting capacity)" * bool(len(spread)), table, text
     if len(table := published_table(results)):
         yield "Published figures", table, caption(results)
     if tests and len(table := tests_table(results)):
@@ -106,6 +116,36 @@ def capacity_table(results: Results) -> pd.DataFrame:
         if again:
             rows[-1]["Holds again at"] = fill(", ".join(map(swept_text, again)), 24)
     return pd.DataFrame(rows).fillna("")
+
+
+def hosting_table(results: Results) -> pd.DataFrame:
+    """For each method, the spread of the runs' capacities, what ends them, and what they cost."""
+    rows = []
+    for found in hosting.summary(results).to_dict("records"):
+        largest, others = max(results.sweep[results.swept[0]]), results.swept[1:]
+        row = {"Method": found["method"], **_point(others, [found[key] for key in others])}
+        for name, title in _QUANTILES.items():
+            value = found[name]
+            row[title] = "none" if np.isnan(value) else f"{'≥ ' * (value == largest)}{value:,.12g}"
+        cause = found["limit"] if found["binding_runs"] else MISSING
+        if pd.notna(found["element"]):
+            kind, name = found["kind"].replace("_", " "), found["element"]
+            cause = f"{kind} at {name}" if kind.endswith("voltage") else place_name(kind, name)
+        row |= {"Binds first": cause, "In runs": f"{found['binding_runs']} of {found['runs']}"}
+        rows.append(row | {title: figure(found[n], 1) for n, title in _COSTS.items() if n in found})
+    return pd.DataFrame(rows)
+
+
+def _hosting_caption(results: Results) -> str:
+    text = (
+        " A run's own capacity is the last value before it first fails. Its percentiles over the "
+        "runs follow, then what most often fails first, and the mean costs at that capacity."
+    )
+    group = results.swept[0].rpartition(".")[0]
+    uptake = getattr(results.scenario, "uptakes", {}).get(group)
+    if uptake and uptake.placement != "random" and getattr(uptake, "at", None) is None:
+        text += f" Every run has the same placement: set {group}.placement to random."
+    return text
 
 
 def published_table(results: Results) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from gridsim.errors import Fault, InputError, RunError, some
-from gridsim.experiments import parquet, statistics, summary
+from gridsim.experiments import hosting, parquet, statistics, summary
 from gridsim.experiments.files import write_csv, write_text, writing
 from gridsim.experiments.locking import locked
 from gridsim.experiments.parts import Parts
@@ -29,7 +29,7 @@ from gridsim.experiments.study import Study, Task
 from gridsim.scenario.base import Scenario
 from gridsim.scenario.loading import dump
 
-SCENARIO, REPORT = "scenario.yaml", "report.html"
+SCENARIO, REPORT, HOSTING = "scenario.yaml", "report.html", "hosting.csv"
 
 
 class Folder:
@@ -81,8 +81,8 @@ class Folder:
             )
             raise InputError(Fault(message, self.path))
         if saved.get("scenario") != now["scenario"]:  # new `limits`, or files that have moved
-            (self.path / REPORT).unlink(missing_ok=True)
-            (self.path / SCENARIO).unlink(missing_ok=True)
+            for name in (REPORT, SCENARIO, HOSTING):
+                (self.path / name).unlink(missing_ok=True)
         self.record = saved | {"scenario": now["scenario"]}
         if not _is_complete(saved):
             self.record["sweep"] = now["sweep"]
@@ -144,4 +144,6 @@ def _write_summaries(path: Path, results: Results) -> None:
 
     write_csv(path / "means.csv", statistics.means(results))
     write_csv(path / "differences.csv", statistics.differences(results))
+    if len(table := hosting.by_run(results)):
+        write_csv(path / HOSTING, table)
     write_text(path / REPORT, render_report(results))

@@ -55,6 +55,13 @@ class Results:
         return self.tables["learning"]
 
     @property
+    def hosting(self) -> pd.DataFrame:
+        """Each run's hosting capacity, and what ends it. It is empty unless uptake is swept."""
+        from gridsim.experiments.hosting import by_run  # it imports this module
+
+        return by_run(self)
+
+    @property
     def swept(self) -> list[str]:
         """The swept keys, which are columns of every table."""
         return list(self.sweep)

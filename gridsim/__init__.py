@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gridsim.charging.agents import Charger
+    from gridsim.charging.batch import Controller
     from gridsim.charging.controllers.policies import Policy
+    from gridsim.devices.own import Device
     from gridsim.dispatch.agents import Generator
     from gridsim.errors import GridsimError, InputError, RunError
     from gridsim.experiments.results import Results
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Charger",
+    "Controller",
+    "Device",
     "DwlAgents",
     "Generator",
     "GridsimError",
@@ -32,6 +36,8 @@ __all__ = [
 # Imported on first use: the numerical libraries take seconds, and `--help` needs none of them.
 _HOMES = {
     "Charger": "charging.agents",
+    "Controller": "charging.batch",
+    "Device": "devices.own",
     "DwlAgents": "learning.api",
     "Generator": "dispatch.agents",
     "GridsimError": "errors",

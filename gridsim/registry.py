@@ -46,7 +46,7 @@ def register(name: str) -> Callable[[Class], Class]:
 
     def add(chosen: Class) -> Class:
         if not hasattr(chosen, "kind"):
-            raise TypeError(f"'{name}' must subclass gridsim.Charger, Generator or Policy.")
+            raise TypeError(f"'{name}' must subclass one of gridsim's, such as Charger.")
         if is_built_in(REGISTERED[chosen.kind].get(name)) and not is_built_in(chosen):
             raise ValueError(f"'{name}' is a built-in name. Choose another.")
         REGISTERED[chosen.kind][name] = chosen

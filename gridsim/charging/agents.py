@@ -1,7 +1,8 @@
 """Chargers as Mesa agents."""
 
+from collections.abc import Sequence
 from inspect import signature
-from math import isclose, isfinite
+from math import copysign, isclose, isfinite
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -10,9 +11,19 @@ import pandas as pd
 
 from gridsim.charging import environment, methods, street
 from gridsim.charging.controllers import objectives, rules
-from gridsim.charging.controllers.team import create_controller, policy_class
+from gridsim.charging.controllers.actions import ACTIONS
+from gridsim.charging.controllers.policies import BuiltInPolicy
+from gridsim.charging.controllers.team import (
+    create_controller,
+    default_policies,
+    policy_class,
+    policy_signals,
+    policy_weights,
+)
 from gridsim.charging.features import Features, read_one
 from gridsim.charging.optimum.schedule import plan_evaluation
+from gridsim.comms.channel import NONE
+from gridsim.devices.device import KINDS
 from gridsim.engine.features import with_properties
 from gridsim.engine.kernels import as_python
 from gridsim.engine.simulation import Agent
@@ -21,12 +32,13 @@ from gridsim.learning.tables import values_table
 from gridsim.registry import is_built_in, register
 
 if TYPE_CHECKING:
+    from gridsim.charging.case import ChargingCase
     from gridsim.charging.model import ChargingModel
 
 
 @with_properties(Features, read_one)
 class Charger(Agent):
-    """Switches one car's charging on and off. A subclass needs only `decide`.
+    """Controls one device, a car unless `devices` says more. A subclass needs only `decide`.
 
     Its properties are the table in features.py.
     """
@@ -35,7 +47,8 @@ class Charger(Agent):
     model: "ChargingModel"
     Settings: ClassVar[Any] = methods.ChargingMethod
     rule = rules.UNCONTROLLED
-    signals: tuple[str, ...] = ()  # that its built-in decisions read
+    signals: tuple[str, ...] = ()  # that its built-in decisions read: see features.py
+    devices: tuple[str, ...] = ("car",)  # the kinds that it controls; the rest are uncontrolled
     learns = False  # whether it is given the training days, as it is if it defines `learn`
     physical = ("plugged_in", "soc", "need_kwh", "battery_kwh", "charger_kw", "power_kw")
 
@@ -48,6 +61,11 @@ class Charger(Agent):
         self._rated_kw = float(self._device["rated_kw"])
         if self.has_own_learn() and len(signature(self.learn).parameters) != 1:
             raise InputError(f"{type(self).__name__}.learn must take one argument, the reward.")
+
+    @classmethod
+    def needs(cls, case: "ChargingCase", label: str) -> tuple[set[str], Sequence[str]]:
+        """The signals that a run of this method reads, and the kinds of device that it controls."""
+        return set(cls.signals), cls.devices
 
     @classmethod
     def create_controller(cls, model: "ChargingModel", seeds: np.random.SeedSequence) -> Any:
@@ -67,7 +85,7 @@ class Charger(Agent):
         self.model.deregister_agent(self)
         self._device["in_service"] = False
 
-    # A charger gets a turn while its car is plugged in and short of its target.
+    # A car has a turn while it is plugged in and has a choice, and solar while the sun is up.
     step = as_python(environment.take_turn)
 
     def begin_turn(self) -> None:
@@ -81,7 +99,7 @@ class Charger(Agent):
         if type(decision) is bool:
             decision *= self._rated_kw
         elif not (type(decision) is float and (decision == 0 or decision == self._rated_kw)):
-            decision = self._rated_kw * self._is_on(decision)
+            decision = self._checked_kw(decision)
         self.rules.apply_setpoint(decision, self.index)
 
     def end_turn(self) -> None:
@@ -104,25 +122,45 @@ class Charger(Agent):
         return self.model.case.time_of(self.model.street.now["step"][0])
 
     @property
+    def device(self) -> str:
+        """`car`, `heat_pump`, `battery`, `pv`, or the name of your own."""
+        return next(group.name for group in self.model.case.groups if self.index in group.rows)
+
+    @property
+    def home(self) -> int:
+        return int(self._device["home"])
+
+    @property
     def winner(self) -> str | None:
         """What made this step's decision: a DWL policy's name, `random`, `inertia` or `guard`."""
         code = self._device["winner"]
         return None if code == street.NOBODY else self.model.case.winner_names[code]
 
-    def _is_on(self, decision: Any) -> bool:
-        if isinstance(decision, bool | np.bool_) or (
-            isinstance(decision, Real) and (decision == 0 or isclose(decision, self._rated_kw))
-        ):
-            return bool(decision)
+    def _checked_kw(self, decision: Any) -> float:
+        """A power that the device is built for. A full or an empty store then takes less."""
+        least_kw, out_kw = self._device[["least_kw", "discharge_kw"]].tolist()
+        if isinstance(decision, bool | np.bool_):
+            return self._rated_kw * bool(decision)
+        if isinstance(decision, Real):
+            power_kw, most_kw = float(decision), out_kw if decision < 0 else self._rated_kw
+            least_kw = min(least_kw, most_kw or np.inf)
+            if isclose(abs(power_kw), most_kw):
+                return copysign(most_kw, power_kw)
+            ends = (0, self._device["min_kw"], self._device["max_kw"])
+            if least_kw * (1 - 1e-9) <= abs(power_kw) <= most_kw or power_kw in ends:
+                return power_kw
+        least_kw = self._device["least_kw"]
+        span = f"{least_kw:g} to " * int(least_kw < self._rated_kw) + f"{self._rated_kw:g} kW"
         raise RunError(
             f"The charger '{self.settings.type}' decided {decision!r}. Its decide() must return "
-            f"True, False, or a power that it can take: 0 or {self._rated_kw:g} kW."
+            f"True, False, or a power that it can take: 0 or {span}"
+            + (f", or down to {-out_kw:g} kW." if out_kw else ".")
         )
 
 
 @register("uncontrolled")
 class UncontrolledCharger(Charger):
-    """Charges from arrival until full."""
+    """Charges from arrival until full. Other devices do what they do today: see device.py."""
 
 
 @register("probabilistic")
@@ -151,11 +189,44 @@ class ValleyFillingCharger(Charger):
 
 @register("meter_rule")
 class MeterRuleCharger(Charger):
-    """Adds up the gains of DWL's three policies, which it is given and does not have to learn."""
+    """Adds up the losses of DWL's default policies, which it is given and need not learn."""
 
     Settings = methods.Guarded
-    rule, signals = rules.METER_RULE, ("meter",)
-    learns = True  # only the usual load of the cars, as DWL does
+    rule, devices = rules.METER_RULE, KINDS
+    learns = True  # only its running means, as DWL does
+
+    @classmethod
+    def needs(cls, case: "ChargingCase", label: str) -> tuple[set[str], Sequence[str]]:
+        return {"meter", *policy_signals(default_policies(case))}, cls.devices
+
+    @classmethod
+    def create_controller(cls, model: "ChargingModel", seeds: np.random.SeedSequence) -> Any:
+        policies: Any = map(policy_class, default_policies(model.case))
+        codes = np.array([policy.objective for policy in policies], np.int64)
+        return super().create_controller(model, seeds)._replace(objectives=codes)
+
+
+@register("volt_watt")
+class VoltWattCharger(Charger):
+    """Lowers its power as its own voltage nears a limit."""
+
+    Settings = methods.VoltWatt
+    rule, signals, devices = rules.VOLT_WATT, ("gauges",), KINDS
+
+
+@register("volt_var")
+class VoltVarCharger(Charger):
+    """An inverter that holds its own voltage with reactive power, and is otherwise uncontrolled."""
+
+    rule, signals, devices = rules.VOLT_VAR, ("gauges",), KINDS
+
+
+@register("dimming")
+class DimmedCharger(Charger):
+    """Obeys the operator's cap while its network is congested."""
+
+    Settings = methods.Dimming
+    rule, signals, devices = rules.DIMMING, ("network",), KINDS
 
 
 @register("optimum")
@@ -168,14 +239,14 @@ class PlannedCharger(Charger):
     @classmethod
     def create_controller(cls, model: "ChargingModel", seeds: np.random.SeedSequence) -> Any:
         days, limit_s = model.played_days, model.method.time_limit_s
-        cars, visits = model.street.devices, model.environment.visits
+        cars, visits = model.street.devices[: model.case.car_count], model.environment.visits
         plan = plan_evaluation(model.case, cars, visits, days, limit_s)
         model.extras.append((plan.metrics, plan.tables))
         if plan.timed_out:
             model.notices.append("The optimum reached time_limit_s: compare it with peak_bound_kw.")
         controller = super().create_controller(model, seeds)
         controller.settings["first_step"] = days.start * model.steps_per_episode
-        return controller._replace(schedule=plan.on)
+        return controller._replace(schedule_kw=plan.power_kw)
 
 
 @register("dwl")
@@ -183,7 +254,7 @@ class DwlCharger(Charger):
     """Learns a policy for each objective, and which of them to obey when they disagree."""
 
     Settings = methods.Dwl
-    learns = True
+    learns, devices = True, KINDS
 
     def __init__(self, model: "ChargingModel", index: int) -> None:
         super().__init__(model, index)
@@ -195,8 +266,17 @@ class DwlCharger(Charger):
             scale = team.transfers.scales[index, number] = policy.scale(self)
             if not (isfinite(scale) and scale > 0):
                 raise RunError(f"The policy '{name}' gave the scale {scale}. It must be positive.")
-            if codes[number] == objectives.OWN_CODE:
+            if (
+                codes[number] == objectives.OWN_CODE
+                and KINDS[self._device["kind"]] in policy.devices
+            ):
                 self._own.append((name, team.learners.policies[index, number]))
+
+    @classmethod
+    def needs(cls, case: "ChargingCase", label: str) -> tuple[set[str], Sequence[str]]:
+        signal, names = case.signal(label), policy_weights(case, label)
+        devices = cls.devices if is_built_in(cls.decide) or "devices" in vars(cls) else ("car",)
+        return {signal, *policy_signals(names)}, devices if signal == "meter" else ("car",)
 
     @classmethod
     def create_controller(cls, model: "ChargingModel", seeds: np.random.SeedSequence) -> Any:
@@ -206,7 +286,8 @@ class DwlCharger(Charger):
     def begin_turn(self) -> None:
         for name, record in self._own:
             state, states = self.policies[name].state(self), self.policies[name].states
-            if state not in range(states):
+            abstains = state == NONE and isinstance(self.policies[name], BuiltInPolicy)
+            if state not in range(states) and not abstains:
                 raise RunError(
                     f"The policy '{name}' gave the state {state!r}. "
                     f"It must be a whole number from 0 to {states - 1}."
@@ -223,8 +304,8 @@ class DwlCharger(Charger):
         self.rules.end_turn(self.index)
 
     def q_values(self) -> pd.DataFrame:
-        """The columns `wait` and `charge`, by policy and state."""
-        return self._values()[["wait", "charge"]]
+        """By policy and state: `wait` and `charge`, and `match` and `discharge` if it has them."""
+        return self._values().drop(columns="w")
 
     def w_values(self) -> pd.DataFrame:
         """The column `w`, by policy and state."""
@@ -232,4 +313,5 @@ class DwlCharger(Charger):
 
     def _values(self) -> pd.DataFrame:
         team = self.model.controller.team
-        return values_table(team, list(self.policies), self.index, ["wait", "charge", "w"])
+        columns = [*ACTIONS[: team.learners.tables.shape[3] - 1], "w"]
+        return values_table(team, list(self.policies), self.index, columns)

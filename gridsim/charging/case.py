@@ -1,8 +1,8 @@
 """A charging scenario with its data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil
 from typing import Any
 
@@ -11,17 +11,12 @@ import pandas as pd
 
 from gridsim.charging.controllers.fill_level import OUTLOOK
 from gridsim.charging.controllers.saved import read_saved
-from gridsim.charging.controllers.team import check_teams, policy_weights, winner_names
+from gridsim.charging.controllers.team import built_in_policies, check_teams, winner_names
 from gridsim.charging.environment import DAY, Environment
 from gridsim.charging.features import Features
-from gridsim.charging.inputs.fleet import (
-    PAPER_CHARGER_KW,
-    check_fleet,
-    draw_cars,
-    draw_early_minutes,
-    draw_trips,
-    schedule_visits,
-)
+from gridsim.charging.inputs.conditions import read_conditions
+from gridsim.charging.inputs.equipment import count_devices, draw_devices, find_depots, read_groups
+from gridsim.charging.inputs.extremes import extreme_loads_kw
 from gridsim.charging.inputs.homes import (
     Inputs,
     count_homes,
@@ -31,22 +26,25 @@ from gridsim.charging.inputs.homes import (
     street_bytes,
     transformer_base_kw,
 )
-from gridsim.charging.inputs.logged import count_stations, fit_cars, place_log
+from gridsim.charging.inputs.logged import count_stations
 from gridsim.charging.inputs.logs import read_log
-from gridsim.charging.inputs.tariff import read_prices
 from gridsim.charging.metering import create_metering
 from gridsim.charging.methods import Dwl
 from gridsim.charging.model import ChargingModel
-from gridsim.charging.results.history import create_history
+from gridsim.charging.results.history import History, create_history
 from gridsim.charging.schema import ChargingScenario
-from gridsim.charging.street import METER, NOW, TRANSFORMER, Street
+from gridsim.charging.street import CONDITIONS, HABIT, METER, NOW, TRANSFORMER, Street
 from gridsim.comms.channel import Link, create_link
-from gridsim.devices.device import NEVER
+from gridsim.devices.device import KINDS, NEVER
+from gridsim.engine.kernels import Floats, Records
 from gridsim.engine.simulation import Case, Metric
-from gridsim.errors import gather
+from gridsim.errors import InputError, gather, suggest
+from gridsim.grid.distribution import gauges
 from gridsim.grid.distribution.feeder import build_feeder
+from gridsim.grid.distribution.paths import Paths, find_paths
 from gridsim.grid.solver import Flow, solver_class
-from gridsim.scenario.traces import read_load_kw
+from gridsim.scenario.limits import require_memory
+from gridsim.scenario.traces import TraceFile, read_load_kw
 
 NEGLIGIBLE_EXPORTS = 0.01  # as a share of the imports
 
@@ -63,7 +61,10 @@ class ChargingCase(Case):
         Metric("overload_hours", "Overloaded", "h", 1),
         Metric("violation_hours", "Beyond limits", "h", 1),
         Metric("min_voltage_pu", "Lowest voltage", "pu", 3),
-        Metric("cost", "Cost", decimals=2),
+        Metric("bill", "Bill", decimals=2),
+        Metric("discomfort_kelvin_hours", "Discomfort", "K h", 1),
+        Metric("curtailed_kwh", "Curtailed", "kWh", 1),
+        Metric("cost", "Cars' cost", decimals=2),
     )
     other_metrics = (
         *("par_window", "peak_export_kw", "lossless_peak_kw", "peak_bound_kw"),
@@ -71,42 +72,48 @@ class ChargingCase(Case):
         *("lowest_depart_soc", "arrive_soc_percent", "depart_soc_percent", "messages"),
         *("max_transformer_loading_percent", "max_line_loading_percent", "max_voltage_pu"),
         *("rating_kva", "max_hot_spot_c", "loss_of_life_hours"),
-        "switches_per_car_day",
+        *("switches_per_car_day", "solar_kwh", "unservable_kelvin_hours", "shortfall_kwh_hours"),
     )
 
     def __init__(self, scenario: ChargingScenario) -> None:
         super().__init__(scenario)
-        log = scenario.fleet.log
-        load_kw, charges, self.solver_class, self.saved_policies = gather(
+        logs = {key: fleet.log for key, fleet in scenario.fleets.items() if fleet.log}
+        load_kw, self.solver_class, self.saved_policies, _, *read = gather(
             lambda: read_load_kw(scenario.base_load, scenario.step_minutes),
-            lambda: read_log(log) if log else None,
             lambda: solver_class(scenario, scenario.grid.solver),
             self._read_saved_policies,
+            self._refuse_idle_keys,
+            *(partial(read_log, log) for log in logs.values()),
         )
+        charges = dict(zip(logs, read, strict=True))
         self.calendar = calendar = find_days(scenario, load_kw.index)
         self.first_noon, self.time_of = calendar.first_noon, calendar.time_of
         self.steps_per_day, self.step_hours = calendar.steps_per_day, scenario.step_minutes / 60
         self.first_evaluation_day = calendar.evaluation_days.start
         self.days, self.evaluation_steps = calendar.evaluation_days.stop, calendar.evaluation_steps
-        cars = count_stations(scenario, charges) if log else scenario.fleet.count
-        home_count = count_homes(scenario, calendar, load_kw.shape[1], cars)
-        self.car_count = cars or home_count
-        self.car_homes = np.arange(self.car_count)
-        self.log, (self.prices, tariff_notices), _, team_bytes = gather(
-            lambda: place_log(scenario, charges, calendar) if log else None,
-            lambda: read_prices(scenario, calendar),
-            lambda: check_fleet(scenario, self.car_count, home_count),
-            lambda: check_teams(scenario, self.car_count),
+        stations = {key: count_stations(scenario, key, log) for key, log in charges.items()}
+        households = count_homes(scenario, load_kw.shape[1], stations)
+        counts = count_devices(scenario, households, charges)
+        self.car_count, self.device_count = (
+            sum(counts[k] for k in scenario.fleets),
+            sum(counts.values()),
         )
-        self.run_bytes = street_bytes(calendar, home_count, self.car_count) + team_bytes
-        self.homes = create_homes(load_kw, calendar, home_count)
-        self.feeder = build_feeder(scenario, scenario.grid, home_count, traces=load_kw.shape[1])
+        self.run_bytes, depots = self._street_bytes(households), find_depots(scenario)
+        if not (households or depots):
+            raise InputError(scenario.fault("homes", "there is no home and no depot. Add some."))
+        self.groups, (self.conditions, self.expected, notices), self.feeder = gather(
+            lambda: read_groups(scenario, calendar, households, charges),
+            lambda: read_conditions(scenario, calendar),
+            lambda: build_feeder(scenario, scenario.grid, households, load_kw.shape[1], depots),
+        )
+        self.homes = create_homes(load_kw, calendar, households)
         self.solver_class.check(scenario, self.feeder)
         self.kvar_per_kw = np.tan(np.arccos(scenario.grid.power_factor))
+        self.run_bytes += check_teams(self)
         self.winner_names = winner_names(scenario)
         self.last_plan: dict[Any, Any] = {}  # see planning.py
-        log_notices = self.log.notices if self.log else []
-        self.notices = [*load_kw.attrs["notices"], *tariff_notices, *log_notices]
+        log_notices = [notice for g in self.groups if g.log for notice in g.log.notices]
+        self.notices = [*load_kw.attrs["notices"], *notices, *log_notices]
 
     def model(self, label: str, run: int = 0) -> ChargingModel:
         return ChargingModel(self, label, run)
@@ -121,54 +128,98 @@ class ChargingCase(Case):
         feeder = self.feeder
         base_kw = transformer_base_kw(self.homes, feeder.home_transformers, feeder.other_load_kw)
         expected_kw = forecast_kw(base_kw, self.steps_per_day) * (1 + self.scenario.forecast_error)
-        return Inputs(self.homes, base_kw, expected_kw, self.prices)
+        notice_steps = int(self.scenario.tariff_notice_hours / self.step_hours)
+        return Inputs(
+            self.homes, base_kw, expected_kw, self.conditions, self.expected, notice_steps
+        )
 
     @cached_property
     def has_par(self) -> bool:
-        """A peak over a mean says nothing of the cars once exports cancel part of the mean."""
+        """A peak over a mean says nothing of the devices once exports cancel part of the mean."""
         base_kw = self.inputs.base_kw[self.evaluation_steps.start :].sum(axis=1)
-        return -base_kw.clip(max=0).sum() <= NEGLIGIBLE_EXPORTS * base_kw.clip(min=0).sum()
+        solar_kw = self.conditions["sun"][self.evaluation_steps.start :] * self._solar_kw
+        net_kw = base_kw - solar_kw
+        return -net_kw.clip(max=0).sum() <= NEGLIGIBLE_EXPORTS * net_kw.clip(min=0).sum()
 
-    def create_environment(self, run: int, flow: Flow, share: float) -> Environment:
-        """The physical state of one run, with the same trips for every method."""
+    @property
+    def has_worth(self) -> bool:
+        """Whether a stored kWh can be worth more at one time than at another."""
+        return bool(self.scenario.tariff) or self.device_count > self.car_count
 
-        def rng(key: str) -> np.random.Generator:
-            return np.random.default_rng(self.seeds(run, f"fleet.{key}"))
-
-        fleet, log, feeder = self.scenario.fleet, self.log, self.feeder
-        charger_kw = log.charger_kw if log else PAPER_CHARGER_KW
-        cars = draw_cars(fleet, charger_kw, feeder, self.car_homes, rng)
-        trips = fit_cars(log, cars) if log else draw_trips(fleet, cars, self.days, rng)
-        early_minutes = draw_early_minutes(fleet, trips, rng)
-        cars["managed_from"][rng("share").permutation(len(cars))[round(share * len(cars)) :]] = (
-            NEVER
+    @cached_property
+    def is_weak(self) -> bool:
+        """Whether the devices at full power could break a limit that the meter does not show."""
+        return not self.scenario.grid.script and not gauges.is_strong(
+            self.feeder, self.solver_class, self._extremes_kw, self.kvar_per_kw
         )
-        link, now = self.link(run, "readings"), np.zeros(1, NOW)
-        now["voltage_floor_pu"] = self.scenario.grid.voltage_pu.min
-        now["steps_per_day"], now["step_hours"] = self.steps_per_day, self.step_hours
-        now["kvar_per_kw"], now["has_par"], now["queued"] = self.kvar_per_kw, self.has_par, -1
-        transformers = np.zeros(len(feeder.transformers), TRANSFORMER)
-        transformers["rating_kva"] = feeder.ratings_kva
+
+    def gauges_for(self, signals: set[str]) -> gauges.Gauges:
+        wanted = "gauges" in signals or ("network" in signals and self.is_weak)
+        if wanted and not self.scenario.grid.script:
+            return gauges.for_one_run(self._gauges)
+        return gauges.no_gauges(self.feeder)
+
+    def draw_devices(self, run: int) -> tuple[Records, Records]:
+        """A run's devices and its cars' visits, which are the same for every method."""
+        seeds = partial(self.seeds, run)
+        return draw_devices(self.groups, self.calendar, self.feeder, self.homes.households, seeds)
+
+    def create_environment(
+        self, run: int, flow: Flow, share: float, kinds: Sequence[str], gauged: gauges.Gauges
+    ) -> Environment:
+        """The physical state of one run. The method controls this share of these kinds."""
+        (devices, visits), day = self.draw_devices(run), self.steps_per_day
+        for name in set(kinds) - set(KINDS):
+            raise InputError(f"A method's `devices` has '{name}'. {suggest(name, KINDS)}")
+        starts = np.searchsorted(devices["kind"], np.arange(len(KINDS) + 1))
+        for kind, name in enumerate(KINDS):
+            rng = np.random.default_rng(self.seeds(run, f"{name if kind else 'fleet'}.share"))
+            rows = starts[kind] + rng.permutation(starts[kind + 1] - starts[kind])
+            devices["managed_from"][rows[round(share * len(rows)) * (name in kinds) :]] = NEVER
+        now, limits = np.zeros(1, NOW), self.scenario.grid.voltage_pu
+        now["voltage_floor_pu"], now["voltage_ceiling_pu"] = limits.min, limits.max
+        now["steps_per_day"], now["step_hours"], now["queued"] = day, self.step_hours, -1
+        now["kvar_per_kw"], now["has_par"] = self.kvar_per_kw, self.has_par
+        now["has_tariff"] = bool(self.scenario.tariff)
+        transformers = np.zeros(len(self.feeder.transformers), TRANSFORMER)
+        transformers["rating_kva"] = self.feeder.ratings_kva
+        street = Street(
+            now,
+            devices,
+            starts,
+            meters=np.zeros(len(devices), METER),
+            habits=np.zeros((len(devices), day), HABIT),
+            transformers=transformers,
+            load_kw=flow.load_kw,
+            load_kvar=flow.load_kvar,
+            voltage_pu=flow.voltage_pu,
+            cable_percent=np.zeros(len(flow.load_kw)),
+            gauges=gauged,
+        )
         return Environment(
-            Street(
-                now, cars, np.zeros(len(cars), METER), transformers, flow.load_kw, flow.voltage_pu
-            ),
+            street,
             self.inputs,
-            visits=schedule_visits(trips, cars, self.calendar, not log, early_minutes),
+            visits,
             added_kw=np.zeros(len(flow.load_kw)),
-            queue=np.zeros(2 * len(cars), np.int64),
-            ranks=np.zeros(self.steps_per_day, np.int64),
-            outlook=np.zeros((len(transformers), self.steps_per_day + 2), OUTLOOK),
-            readings=create_metering(link, len(transformers)),
+            queue=np.zeros(2 * len(devices), np.int64),
+            ranks=np.zeros(day, np.int64),
+            outlook=np.zeros((len(transformers), day + 2), OUTLOOK),
+            prospect=np.zeros(day, CONDITIONS),
+            readings=create_metering(self.link(run, "readings"), len(transformers)),
             flow=flow,
-            history=create_history(self.evaluation_steps, len(cars), feeder),
+            paths=self._paths._replace(worst_percent=self._paths.worst_percent.copy()),
+            history=self.create_history(run),
             today=np.zeros(1, DAY),
         )
+
+    def create_history(self, run: int) -> History:
+        rng, by_device = np.random.default_rng(self.seeds(run, "audit")), self._keeps_agents(run)
+        return create_history(self.evaluation_steps, self.device_count, by_device, self.feeder, rng)
 
     def link(self, run: int, purpose: str) -> Link:
         given = self.scenario.communication
         delay_steps = ceil(given.delay_minutes / self.scenario.step_minutes)
-        return create_link(self.car_count, self.seeds(run, purpose), delay_steps, given.loss)
+        return create_link(self.device_count, self.seeds(run, purpose), delay_steps, given.loss)
 
     def signal(self, label: str) -> str:
         """What a DWL method's chargers know."""
@@ -176,10 +227,70 @@ class ChargingCase(Case):
             return self.saved_policies[label]["signal"].iloc[0]
         return getattr(self.scenario.methods[label], "signal", None) or "meter"
 
+    @cached_property
+    def _paths(self) -> Paths:
+        return find_paths(self.feeder)
+
+    @cached_property
+    def _gauges(self) -> gauges.Gauges:
+        homes, rows = (
+            len(self.feeder.home_loads),
+            2 * len(self.feeder.home_loads) + 3 * len(self.feeder.branches),
+        )
+        fault = partial(self.scenario.fault, "homes")
+        require_memory(32 * homes * rows, fault, f"Gauging {homes:,} homes", "Use fewer.")
+        return gauges.create_gauges(self.feeder, self.solver_class, self._extremes_kw)
+
+    @cached_property
+    def _extremes_kw(self) -> Floats:
+        return extreme_loads_kw(
+            self.inputs, self.groups, self.draw_devices(0)[0], len(self.feeder.home_loads)
+        )
+
+    @property
+    def _solar_kw(self) -> float:
+        devices = self.draw_devices(0)[0] if self.scenario.pv else None
+        return 0.0 if devices is None else devices["rated_kw"][self.groups[-1].rows].sum()
+
+    def _keeps_agents(self, run: int) -> bool:
+        return self.scenario.detail == "full" or (self.scenario.detail == "first_run" and run == 0)
+
+    def _street_bytes(self, homes: int) -> int:
+        """Refuses more than memory can hold."""
+        recorded, days = self.device_count * self._keeps_agents(0), self.scenario.evaluation_days
+        size_bytes = street_bytes(self.calendar, homes, self.car_count, recorded)
+        counted = getattr(self.scenario.fleet, "count", None)
+        require_memory(
+            size_bytes,
+            partial(self.scenario.fault, "fleet.count" if counted else "homes"),
+            f"{homes:,} homes and {self.device_count:,} devices over {days} days",
+            "Lower homes, fleet.count or evaluation_days, or set detail to grid.",
+        )
+        return size_bytes
+
+    def _refuse_idle_keys(self) -> None:
+        scenario = self.scenario
+        is_trace = any(isinstance(t, TraceFile) for t in (scenario.tariff, scenario.export_tariff))
+        idle = {
+            "export_tariff": (scenario.export_tariff and not scenario.tariff, "a `tariff`"),
+            "tariff_notice_hours": (
+                scenario.tariff_notice_hours and not is_trace,
+                "a trace of prices",
+            ),
+            "outdoor_c": (
+                scenario.outdoor_c is not None and not (scenario.heat_pumps or scenario.devices),
+                "`heat_pumps`. The air around transformers is `ambient_c`",
+            ),
+        }
+        if faults := [
+            scenario.fault(k, f"this needs {what}.") for k, (bad, what) in idle.items() if bad
+        ]:
+            raise InputError(*faults)
+
     def _read_saved_policies(self) -> dict[str, pd.DataFrame]:
         return {
             label: read_saved(
-                method.start_from, list(policy_weights(self.scenario, method)), method.signal
+                method.start_from, list(method.policies or built_in_policies()), method.signal
             )
             for label, method in self.scenario.methods.items()
             if isinstance(method, Dwl) and method.start_from

@@ -1,40 +1,77 @@
-"""All that a charger can see. Its properties, its policies' states, the observations of the RL
+"""All that a device can see. Its properties, its policies' states, the observations of the RL
 environment and docs/features.md all come from this table."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, NamedTuple
 
-from gridsim.charging.street import Street
-from gridsim.devices import car
-from gridsim.devices.device import NEVER, need_kwh
+import numpy as np
+
+from gridsim.charging.metering import rooms_kw
+from gridsim.charging.street import GUARD, ROOM_NAMES, Street
+from gridsim.devices import car, heat_pump
+from gridsim.devices.device import CAR, HEAT_PUMP, need_kwh
 from gridsim.engine.kernels import kernel
+from gridsim.grid.distribution.gauges import own_voltage, room_kw
 
 
 class Features(NamedTuple):
-    plugged_in: Annotated[bool, "", "Whether the car is at its charger."]
+    kind_number: Annotated[int, "", "0 car, 1 heat pump, 2 your own, 3 battery or 4 solar."]
+    plugged_in: Annotated[bool, "", "Whether the car is at its charger. Other devices always are."]
     wants_energy: Annotated[bool, "", "Whether it is plugged in and short of its target."]
-    soc: Annotated[float, "0 to 1", "The state of charge. While away, that with which it left."]
+    soc: Annotated[
+        float,
+        "0 to 1",
+        "The state of charge, as it left if away; or a house's place in its comfort band.",
+    ]
     need_kwh: Annotated[float, "kWh", "What the battery lacks of its target."]
     battery_kwh: Annotated[float, "kWh", "The battery's usable capacity."]
-    charger_kw: Annotated[float, "kW", "The charger's rating."]
+    charger_kw: Annotated[float, "kW", "The device's rating."]
+    least_kw: Annotated[float, "kW", "It takes 0, or this and more, either way."]
+    discharge_kw: Annotated[float, "kW", "Its rating for feeding back; 0 if it cannot."]
+    min_kw: Annotated[float, "kW", "Its lowest power in this step: 0, or below if it can give out."]
+    hold_kw: Annotated[float, "kW", "The lowest power that keeps its owner's need within reach."]
     max_kw: Annotated[float, "kW", "The mean power that it would draw in this step if switched on."]
     setpoint_kw: Annotated[float, "kW", "What it was told in this step; 0 before its turn."]
     power_kw: Annotated[float, "kW", "What it draws in this step; 0 before its turn."]
     drawing_kw: Annotated[float, "kW", "What it draws now: until its turn, as in the last step."]
+    pauses: Annotated[bool, "", "Whether it instead draws only `hold_kw` until its turn."]
+    guarded: Annotated[bool, "", "Whether the guard has overruled its decision in this step."]
     hours_left: Annotated[float, "h", "The time until the stated departure; 0 while away."]
     steps_left: Annotated[
         int, "steps", "The steps in which it can still charge, this one included."
     ]
     laxity_steps: Annotated[int, "steps", "How many of those it can wait, and still be full."]
     spare_hours: Annotated[float, "h", "That laxity as a time."]
-    must_charge: Annotated[bool, "", "Whether waiting in this step would leave the car short."]
+    must_charge: Annotated[
+        bool, "", "Whether waiting in this step would leave a car short or a house cold."
+    ]
     arrival_share: Annotated[float, "0 to 1", "The share of its stay that it needed on arrival."]
     hour: Annotated[float, "h", "The time of day, from 0 up to 24."]
     hours_since_noon: Annotated[float, "h", "The same, counted from noon."]
     step_hours: Annotated[float, "h", "The length of a step."]
     price: Annotated[float, "per kWh", "The tariff now; 0 if there is none."]
     price_score: Annotated[float, "sd", "How far that is above the last 24 hours' mean."]
+    export_price: Annotated[float, "per kWh", "What exports earn now."]
+    has_tariff: Annotated[bool, "", "If not, it goes by a price of 1, with exports at 0."]
+    price_scale: Annotated[
+        float, "per kWh", "The mean size of the price that it expects for a day."
+    ]
+    buy_price: Annotated[float, "per kWh", "Its own estimate of what a kWh drawn now is worth."]
+    sell_price: Annotated[float, "per kWh", "And of what a kWh given out costs, wear included."]
+    home_kw: Annotated[float, "kW", "Its home's net load without it, and with earlier turns."]
+    indoor_c: Annotated[float, "°C", "In a heat pump's house; 0 for other devices."]
+    outdoor_c: Annotated[float, "°C", "The air outside, if the street has heat pumps."]
     voltage_pu: Annotated[float, "pu", "At its home, in the last power flow."]
     voltage_margin_pu: Annotated[float, "pu", "How far that is above the lowest allowed."]
+    phase: Annotated[int, "", "Its home's: 0, 1 or 2 for a, b or c, and -1 for all three."]
+    cable_loading_percent: Annotated[float, "%", "Of the worst cable that feeds it, at that time."]
+    live_voltage_pu: Annotated[float, "pu", "At its home now. On a strong network, `voltage_pu`."]
+    drop_pu_per_kw: Annotated[float, "pu/kW", "How far its power lowers that; 0 if it is strong."]
+    voltage_least_kw: Annotated[float, "kW", "The least power that keeps the homes' voltages safe."]
+    voltage_most_kw: Annotated[float, "kW", "And the most, as far as it has heard."]
+    loading_least_kw: Annotated[float, "kW", "The same for its cables, phase and transformer."]
+    loading_most_kw: Annotated[float, "kW", "And the most. All four lie within its ratings."]
+    blocked_share: Annotated[float, "0 to 1", "How much of its power has lately found no room."]
     rating_kva: Annotated[float, "kVA", "Of its transformer."]
     meter_kw: Annotated[float, "kW", "The latest reading of its transformer's load to reach it."]
     meter_age_steps: Annotated[int, "steps", "The reading's age, up to a day; 0 if it is live."]
@@ -45,7 +82,7 @@ class Features(NamedTuple):
     need_share: Annotated[float, "0 to 1", "The share of its need on arrival that is left."]
     stay_share: Annotated[float, "0 to 1", "The share of its stay that is left."]
     valley_share: Annotated[float, "0 to 1", "The share left of the forecast room under its level."]
-    base_load_kw: Annotated[float, "kW", "Central. The transformer's load without the cars."]
+    base_load_kw: Annotated[float, "kW", "Central. The transformer's load without the devices."]
     transformer_load_kw: Annotated[
         float, "kW", "Central. That and earlier turns, or a late reading."
     ]
@@ -57,22 +94,59 @@ class Features(NamedTuple):
 _Floats: Any = Features  # a kernel gives every feature as a float
 
 
+SAFE_LOADING = 0.9  # of a transformer's rating, by its meter, which shows neither kvar nor losses
+
+# The features that take work in every step, by the signal that brings them. The rest are free.
+SIGNALS = {
+    "meter": ("others_kw", "usual_cars_kw", "level_kw", "need_share", "stay_share", "valley_share"),
+    "fill_level": ("queued_kw", "fill_level_kw"),
+    "worth": ("price_scale", "buy_price", "sell_price"),
+    "cables": ("cable_loading_percent",),
+    "network": ("live_voltage_pu", "drop_pu_per_kw", *ROOM_NAMES),
+}
+
+
+def signals_of(features: Iterable[str]) -> set[str]:
+    return {signal for signal, names in SIGNALS.items() if set(names) & set(features)}
+
+
+@kernel
+def _rooms_kw(street: Street, index: int, others_kw: float) -> tuple[float, float, float, float]:
+    """A device's own voltage is never late. With no gauges, it has the transformer's meter."""
+    device, meter, gauges = street.devices[index], street.meters[index], street.gauges
+    if not gauges.voltage_rows:
+        safe_kw = SAFE_LOADING * street.transformers[device.transformer].rating_kva
+        rooms = -np.inf, np.inf, -safe_kw - others_kw, safe_kw - others_kw
+    elif meter.age_steps:
+        row, own_kw = gauges.own_rows[device.home], device.power_kw + device.held_kw
+        least_kw, most_kw = room_kw(gauges, device.home, row, row + 1)
+        rooms = (
+            max(meter.voltage_least_kw, own_kw + least_kw),
+            min(meter.voltage_most_kw, own_kw + most_kw),
+            meter.loading_least_kw,
+            meter.loading_most_kw,
+        )
+    else:
+        rooms = rooms_kw(street, device)
+    low_kw, high_kw = -device.discharge_kw, device.rated_kw
+    return (
+        min(max(rooms[0], low_kw), high_kw),
+        min(max(rooms[1], low_kw), high_kw),
+        min(max(rooms[2], low_kw), high_kw),
+        min(max(rooms[3], low_kw), high_kw),
+    )
+
+
 @kernel
 def read(street: Street, index: int) -> Features:
     """The compiler drops whatever a caller does not use."""
     now, device = street.now[0], street.devices[index]
-    transformer, here, hours = (
-        street.transformers[device.transformer],
-        device.plugged_in,
-        now.step_hours,
-    )
+    transformer, hours = street.transformers[device.transformer], now.step_hours
+    here = device.plugged_in & (device.kind == CAR)
     steps_left = here * (device.due_step - now.step)
     laxity = steps_left - here * car.needed_steps(device, hours)
     voltage_pu, day = street.voltage_pu[device.home] or 1.0, now.steps_per_day
-    meter, drawing_kw = (
-        street.meters[index],
-        device.power_kw + device.last_kw * (device.rank != NEVER),
-    )
+    meter, drawing_kw = street.meters[index], device.power_kw + device.held_kw
     meter_kw, others_kw = transformer.meter_kw, transformer.meter_kw - drawing_kw
     base_kw, load_kw = transformer.base_kw, transformer.load_kw
     if meter.age_steps:  # an old reading is moved on by the forecast, and trusted less as it ages
@@ -81,14 +155,26 @@ def read(street: Street, index: int) -> Features:
         usual_kw = max(transformer.forecast_kw, meter.level_kw - device.rated_kw / 2)
         heard_kw = meter_kw - meter.own_kw + transformer.forecast_kw - meter.forecast_kw
         others_kw = usual_kw + (heard_kw - usual_kw) / meter.age_steps
+    rooms, live = _rooms_kw(street, index, others_kw), (voltage_pu, 0.0)
+    if street.gauges.voltage_rows:
+        live = own_voltage(street.gauges, device.home)
     stay_share = steps_left / max(meter.planned_steps, 1)
+    must_charge = here & (laxity <= 0) if device.kind == CAR else device.hold_kw > 0
+    indoor_c = heat_pump.indoor_c(device) if device.kind == HEAT_PUMP else 0.0
     return _Floats(
-        plugged_in=1.0 * here,
+        kind_number=float(device.kind),
+        plugged_in=1.0 * device.plugged_in,
         wants_energy=1.0 * car.wants_energy(device),
         soc=device.energy_kwh / device.capacity_kwh,
         need_kwh=need_kwh(device),
         battery_kwh=device.capacity_kwh,
         charger_kw=device.rated_kw,
+        least_kw=device.least_kw,
+        discharge_kw=device.discharge_kw,
+        min_kw=device.min_kw,
+        hold_kw=device.hold_kw,
+        guarded=1.0 * (device.winner == GUARD),
+        pauses=1.0 * now.pauses,
         max_kw=device.max_kw,
         setpoint_kw=device.setpoint_kw,
         power_kw=device.power_kw,
@@ -96,14 +182,31 @@ def read(street: Street, index: int) -> Features:
         steps_left=float(steps_left),
         laxity_steps=float(laxity),
         spare_hours=laxity * hours,
-        must_charge=1.0 * (here & (laxity <= 0)),
+        must_charge=1.0 * must_charge,
         arrival_share=device.arrival_share,
         hour=(now.step + day // 2) % day * 24 / day,
         hours_since_noon=now.step % day * 24 / day,
         step_hours=hours,
         price=now.price,
         price_score=now.price_score,
+        export_price=now.export_price,
+        has_tariff=1.0 * now.has_tariff,
+        price_scale=now.price_scale,
+        buy_price=meter.buy_price,
+        sell_price=meter.sell_price,
+        home_kw=street.load_kw[device.home] - device.power_kw,
+        indoor_c=indoor_c,
+        outdoor_c=now.outdoor_c,
+        phase=float(device.phase),
         voltage_pu=voltage_pu,
+        live_voltage_pu=live[0],
+        drop_pu_per_kw=live[1],
+        cable_loading_percent=street.cable_percent[device.home],
+        voltage_least_kw=rooms[0],
+        voltage_most_kw=rooms[1],
+        loading_least_kw=rooms[2],
+        loading_most_kw=rooms[3],
+        blocked_share=meter.blocked_share,
         rating_kva=transformer.rating_kva,
         peak_kw=transformer.peak_kw,
         base_load_kw=base_kw,

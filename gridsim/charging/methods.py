@@ -13,6 +13,7 @@ from gridsim.scenario.fields import (
     Count,
     File,
     Fraction,
+    NonNegative,
     Positive,
     Section,
     Whole,
@@ -25,7 +26,7 @@ MAX_POLICIES = 16
 
 class ChargingMethod(Method):
     share: Fraction = 1.0
-    """The share of the chargers that take part, drawn for each run. The rest are uncontrolled."""
+    """The share of the devices that take part, drawn for each run. The rest are uncontrolled."""
 
     @property
     def participation(self) -> float:
@@ -38,7 +39,7 @@ class ChargingMethod(Method):
 
 class Guarded(ChargingMethod):
     guard: bool = True
-    """Whether a car charges regardless once it has no time to spare."""
+    """Whether a car charges regardless once it has no time to spare, and a cold house is heated."""
 
 
 class Probabilistic(Guarded):
@@ -55,6 +56,26 @@ class Timer(Guarded):
     """When they begin."""
     end: ClockMinutes = 8 * 60
     """When they end."""
+    random_delay_minutes: Annotated[NonNegative, Field(le=720)] = 0.0
+    """On each visit a charger begins up to this much later, to the nearest step."""
+
+
+class VoltWatt(ChargingMethod):
+    """Each device lowers its power as its own voltage nears a limit, whatever its owner needs."""
+
+    span_pu: Annotated[Positive, Field(le=0.2)] = 0.04
+    """The power falls from full to nothing over this last part of `grid.voltage_pu`."""
+    volt_var: bool = False
+    """Whether inverters also follow the curve of `volt_var`."""
+
+
+class Dimming(ChargingMethod):
+    """Once a limit is broken, the operator caps the devices behind that transformer for a while."""
+
+    kw: NonNegative = 4.2
+    """The cap. A device that cannot go so low is switched off."""
+    minutes: Annotated[Positive, Field(le=1440)] = 120.0
+    """How long it lasts after the last broken limit."""
 
 
 class Optimum(ChargingMethod):
@@ -109,10 +130,10 @@ class Dwl(DwlSettings, Guarded):
     meters, the public forecast and its neighbours' messages. With `fill_level`, a central
     controller that knows every car gives them a level and an order. Saved policies bring theirs."""
     policies: Policies | None = None
-    """Each objective's name and the weight of its reward, or a list of names. By default `user`,
-    `transformer` and `predicted_load`, and `price` if there is a tariff."""
+    """Each objective's name and the weight of its reward, or a list of names. By default there are
+    all that the scenario gives something to do: docs/dwl.md lists them."""
     resolution: Annotated[Count, Field(le=64)] = 1
-    """Multiplies the number of states of each built-in policy. Finer ones take longer to learn."""
+    """Multiplies the number of bands of each built-in policy. Finer ones take longer to learn."""
     newcomers: Newcomers | None = None
     """Chargers that join a trained street."""
     start_from: Annotated[SavedPolicies, or_its_path(SavedPolicies)] | None = None

@@ -1,6 +1,6 @@
 """The Mesa model of a street: one step is a control interval, and one episode is a day."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
@@ -10,25 +10,28 @@ from mesa.agent import AgentSet
 
 from gridsim.charging import environment
 from gridsim.charging.agents import Charger, DwlCharger
+from gridsim.charging.batch import BatchDriver, Controller
 from gridsim.charging.controllers.objectives import OWN_CODE
 from gridsim.charging.controllers.saved import policies_table, restore
-from gridsim.charging.controllers.team import policy_weights
+from gridsim.charging.controllers.team import policy_class, policy_weights
+from gridsim.charging.features import SIGNALS, signals_of
 from gridsim.charging.inputs.fleet import played_days
 from gridsim.charging.results.audit import audit
-from gridsim.charging.results.history import create_history
 from gridsim.charging.results.metrics import measure, notices
 from gridsim.devices.device import NEVER
+from gridsim.devices.own import DEVICE_KIND, Device
 from gridsim.engine.binding import BoundKernels
 from gridsim.engine.kernels import Records, as_python
 from gridsim.engine.overrides import find_override
 from gridsim.engine.simulation import Simulation
 from gridsim.errors import InputError, RunError
+from gridsim.grid.distribution.gauges import add_load
 from gridsim.grid.solver import NotConvergedError
 from gridsim.grid.solvers.circuit import CompiledSolver
 from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
 from gridsim.learning.dwl import rest
 from gridsim.learning.tables import transfers_table
-from gridsim.registry import is_built_in
+from gridsim.registry import is_built_in, registered
 
 if TYPE_CHECKING:
     from gridsim.charging.case import ChargingCase
@@ -45,32 +48,64 @@ class ChargingModel(Simulation):
         super().__init__(case, label, run)
         kind, self.solver = self.agent_class, case.solver_class(case.feeder)
         self.solver.keep_steps(len(case.evaluation_steps))
-        self.label, self.run, is_dwl = label, run, issubclass(kind, DwlCharger)
-        self.local_policies = list(policy_weights(case.scenario, self.method)) if is_dwl else []
-        signals = {case.signal(label)} if is_dwl else set(kind.signals)
-        share = getattr(self.method, "participation", 1.0)
-        self.environment = case.create_environment(run, self.solver.flow, share)
+        self.label, self.run, in_batch = label, run, issubclass(kind, Controller)
+        self.local_policies = (
+            list(policy_weights(case, label)) if issubclass(kind, DwlCharger) else []
+        )
+        signals, devices = (
+            (signals_of(kind.features), kind.devices) if in_batch else kind.needs(case, label)
+        )
+        self.environment = case.create_environment(
+            run,
+            self.solver.flow,
+            getattr(self.method, "participation", 1.0),
+            devices,
+            case.gauges_for(signals | ({"network"} if self._has_users_classes() else set())),
+        )
         now = self.environment.street.now
-        now["with_levels"], now["with_fill_level"] = "meter" in signals, "fill_level" in signals
-        now["by_laxity"] = "fill_level" in signals or not (signals or is_built_in(kind))
+        now["pauses"] = "pause" in signals
+        now["by_laxity"] = bool(signals & {"fill_level", "pause"}) or not (
+            signals or is_built_in(kind) or in_batch
+        )
         self.street, self.totals = self.environment.street, self.environment.today
         self.played_days = played_days(self.environment.visits, case.calendar)
         self.steps_per_episode, self.evaluation_episodes = case.steps_per_day, len(self.played_days)
         self.training_episodes = case.scenario.training_days if kind.learns else 0
         self.notices += [*case.notices, *self.solver.notices]
         self.extras: list[Measures] = []  # what the controller adds to the results
-        self.controller = kind.create_controller(self, case.seeds(run, "agents"))
+        self.listen(signals)
+        self.agent_class = Charger if in_batch else kind
+        self.controller = self.agent_class.create_controller(self, case.seeds(run, "agents"))
         self.rules, self.sight = BoundKernels(self.controller), BoundKernels(self.street)
         self._bind_environment()
-        self.chargers: list[Charger] = self.create_agents(range(case.car_count))
+        self.chargers: list[Charger] = self.create_agents(range(case.device_count))
+        self.devices: list[Device] = [  # the user's own
+            registered(DEVICE_KIND)[group.name](
+                self, row, case.scenario.devices[group.name].model_extra
+            )
+            for group in case.groups
+            if group.key.startswith("devices.")
+            for row in group.rows
+        ]
         if label in case.saved_policies:
             restore(self.controller, self.local_policies, case.saved_policies[label], run)
-        self._added: list[tuple[int, int, float]] = []  # first evaluated step, home and kW
         self._now, self._loads = self.street.now[0], self.street.load_kw.tobytes()
         self._steps, self._turns_taken = self.street.now["step"], self.street.now["turns_taken"]
-        self._step_s, self._all_steps = 60.0 * case.scenario.step_minutes, len(case.prices)
-        self._as_trained: Records = None
-        self._history_given_away = False  # to result tables, as a copy could take gigabytes
+        self._step_s, self._all_steps = 60.0 * case.scenario.step_minutes, len(case.conditions)
+        self._as_trained: tuple[Records, Records] | None = None
+        self._history_used = False  # result tables share its memory, as a copy could take gigabytes
+        self.batch = BatchDriver(self, kind(self)) if in_batch else None
+
+    def listen(self, signals: Iterable[str]) -> None:
+        """Have these signals worked out in every step from now on. See features.py."""
+        flags = {
+            "meter": "levels",
+            "fill_level": "fill_level",
+            "worth": "worth",
+            "cables": "cables",
+        }
+        for signal in flags.keys() & set(signals):
+            self.street.now[f"with_{flags[signal]}"] = True
 
     def add_load(self, home: int, load_kw: float) -> None:
         """From now on, this home draws that much more. A negative load takes it off again."""
@@ -84,8 +119,7 @@ class ChargingModel(Simulation):
             street.load_kw[home] += load_kw
             for field in ("base_kw", "fixed_kw", "meter_kw", "load_kw"):
                 transformer[field] += load_kw
-        evaluating = self.learning is False and self._now["step"] != NEVER
-        self._added.append((self._now["step"] if evaluating else -NEVER, home, load_kw))
+            BoundKernels(street.gauges)[add_load](int(home), float(load_kw))
 
     @property
     def transfers(self) -> pd.DataFrame:
@@ -94,17 +128,19 @@ class ChargingModel(Simulation):
 
     def begin_phase(self, learning: bool) -> None:
         self._now["learning"], self._now["step"] = learning, NEVER
+        means = self.street.meters, self.street.habits
         if self._as_trained is not None:  # an evaluation leaves the running means as it found them
-            self.street.meters[:] = self._as_trained
-        self._as_trained = None if learning else self.street.meters.copy()
-        if self._runs_users_code():  # which may read any feature
-            self._now["with_levels"] = self._now["with_fill_level"] = True
-        self._added = [(-NEVER, home, load_kw) for _, home, load_kw in self._added]
-        if self._history_given_away and not learning:
-            case, self._history_given_away = self.case, False
-            history = create_history(case.evaluation_steps, case.car_count, case.feeder)
+            means[0][:], means[1][:] = self._as_trained
+        self._as_trained = None if learning else (means[0].copy(), means[1].copy())
+        if self.batch is None and self._runs_users_code():  # they may read any feature
+            self.listen(SIGNALS.keys() - ({"worth"} if not self.case.has_worth else set()))
+        for device in self.devices:
+            device.reseed(self.case.seeds(self.run, f"device.{device.index}.{learning}"))
+        if self._history_used and not learning:
+            history = self.case.create_history(self.run)
             self.environment = self.environment._replace(history=history)
             self._bind_environment()
+        self._history_used |= not learning
 
     def begin_episode(self, episode: int) -> None:
         self.physics.begin_day(self._begin(episode))
@@ -121,7 +157,10 @@ class ChargingModel(Simulation):
     # The model as the driver of `environment.step`.
 
     def take_turns(self, queued: int) -> None:
-        if queued:
+        if self.batch:
+            if self._turns_taken.item() < queued:
+                self.batch.take_turns(queued)
+        elif queued:
             waiting = self.environment.queue[self._turns_taken.item() : queued].tolist()
             AgentSet(map(self.chargers.__getitem__, waiting), self.random).do("step")
 
@@ -164,17 +203,19 @@ class ChargingModel(Simulation):
 
     def measure(self) -> Measures:
         if isinstance(self.solver, CompiledSolver):
-            audit(self.case, self.environment.history, self._added, self.rng)
+            audit(self.case, self.environment.history)
         metrics, tables = measure(self.case, self.environment)
-        self._history_given_away, metrics["messages"] = True, 0
+        metrics["messages"] = 0
         if self.local_policies:
             tables["policies"] = policies_table(
-                self.controller, self._as_trained, self.local_policies
+                self.controller, (self._as_trained or [self.street.meters])[0], self.local_policies
             )
             tables["transfers"] = self.transfers
             metrics["messages"] = tables["transfers"]["messages"].sum()
             if self.training_episodes and tables["policies"].empty:
-                self.notices.append("No car charged in the training days, so nothing was learned.")
+                self.notices.append(
+                    "No device had a turn in the training days, so nothing was learned."
+                )
         self.notices += notices(self.case, metrics, tables)
         for more_metrics, more_tables in (*self.extras, self.solver.measure(len(tables["grid"]))):
             metrics, tables = metrics | more_metrics, tables | more_tables
@@ -188,7 +229,14 @@ class ChargingModel(Simulation):
             )
         return self._runs_users_code()
 
+    def _has_users_classes(self) -> bool:
+        """Whether an agent or a policy is the user's own, and so may read the network."""
+        classes = [self.agent_class, *map(policy_class, self.local_policies)]
+        return not (all(map(is_built_in, classes)) or issubclass(self.agent_class, Controller))
+
     def _runs_users_code(self) -> str | None:
+        if self.batch:
+            return f"{type(self.batch.controller).__name__} decides in Python"
         for number, name in enumerate(self.local_policies):
             if self.controller.objectives["code"][number] == OWN_CODE:
                 return f"the policy '{name}' is your own code"
@@ -212,7 +260,7 @@ class ChargingModel(Simulation):
             day = self.played_days[episode]
         if self.local_policies and self._now["step"] != day * self.steps_per_episode:
             learners = BoundKernels(self.controller.team.learners)
-            for index in range(self.case.car_count):
+            for index in range(self.case.device_count):
                 learners[rest](index)
         return day
 
@@ -221,7 +269,7 @@ class ChargingModel(Simulation):
         events, here = self.street.devices["event_step"], self.street.devices["plugged_in"]
         step = int(self._now["step"])
         end = step - self.step_in_episode + self.steps_per_episode
-        while (due := int(events.min())) < end:
+        while (due := int(events.min(initial=NEVER))) < end:
             yield self.env.timeout(max(due - step, 0))
             step, self._traffic_runs = max(due, step), False
             for index in np.flatnonzero(events <= step).tolist():

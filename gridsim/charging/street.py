@@ -2,25 +2,41 @@
 
 from typing import NamedTuple
 
-from gridsim.devices.device import NEVER, follow_setpoint
-from gridsim.engine.kernels import Floats, Records, kernel, layout
+import numpy as np
+
+from gridsim.devices.device import NEVER, PV, follow_setpoint
+from gridsim.engine.kernels import Floats, Ints, Records, kernel, layout
+from gridsim.grid.distribution.gauges import Gauges, add_load
 
 # A device's `winner`: what made its decision.
 NOBODY, GUARD, RANDOM, INERTIA, FIRST_POLICY = range(-1, 4)
+
+HABIT_DAYS = 7
+
+# The tariff and the weather in a step. `sun` is the share of their rating that panels give.
+CONDITION_NAMES = ("price", "price_score", "export_price", "sun", "outdoor_c", "cop")
+CONDITIONS = layout(**dict.fromkeys(CONDITION_NAMES, float))
+
+ROOM_NAMES = ("voltage_least_kw", "voltage_most_kw", "loading_least_kw", "loading_most_kw")
 
 NOW = layout(
     step=int,  # from the trace's first noon. Before it, every series starts again from its end
     steps_per_day=int,
     step_hours=float,
     kvar_per_kw=float,
-    price=float,
-    price_score=float,
+    **dict.fromkeys(CONDITION_NAMES, float),
+    price_scale=float,  # see worth.py
     queued=int,  # devices that have a turn in this step; -1 until the step is open
     turns_taken=int,
     voltage_floor_pu=float,
-    by_laxity=bool,  # whether a central controller orders the turns; if not, they go round
+    voltage_ceiling_pu=float,
+    by_laxity=bool,  # whether the cars with least time to spare go first; if not, turns go round
+    pauses=bool,  # whether devices drop to their owners' needs until their turns
+    with_cables=bool,  # whether the homes hear of their cables' loading
     with_levels=bool,  # whether the chargers work out their levels: see metering.py
     with_fill_level=bool,
+    with_worth=bool,  # whether the stores work out what their energy is worth: see worth.py
+    has_tariff=bool,
     has_par=bool,
     learning=bool,
 )
@@ -31,6 +47,8 @@ TRANSFORMER = layout(
     fixed_kw=float,  # that, and the devices that take no turn
     meter_kw=float,  # all that is drawn at this moment, losses aside
     forecast_kw=float,  # of base_kw
+    congested_step=int,  # the last in which its network broke a limit
+    congested_kw=float,  # its load then
     # What a central controller knows.
     load_kw=float,  # fixed_kw as last heard, and the devices that have had their turn in this step
     queued_kw=float,
@@ -50,16 +68,26 @@ METER = layout(  # what one charger has heard and worked out: see metering.py
     planned_steps=int,
     **dict.fromkeys(["planned_kwh", "level_kw", "valley_kw", "room_kw"], float),
     **dict.fromkeys(["need_share", "valley_share"], float),
+    **dict.fromkeys(["buy_price", "sell_price"], float),  # see worth.py
+    **dict.fromkeys(ROOM_NAMES, float),  # as they were in `read_step`
+    blocked_share=float,  # the running mean of the share of its power that had no room
+    turns=int,
 )
+HABIT = layout(home_kw=np.float32, use_kwh=np.float32, days=np.float32)  # running means
 
 
 class Street(NamedTuple):
     now: Records
     devices: Records
+    starts: Ints  # where each kind begins among the devices, and where the last ends
     meters: Records  # by device
+    habits: Records  # by device and step of the day
     transformers: Records
     load_kw: Floats  # by home, its devices included: the solver's input
+    load_kvar: Floats
     voltage_pu: Floats  # by home: the solver's output
+    cable_percent: Floats  # by home: the highest loading on its way to the supply
+    gauges: Gauges  # with no rows where the network is strong
 
 
 @kernel
@@ -69,8 +97,24 @@ def apply_setpoint(street: Street, setpoint_kw: float, index: int) -> None:
     if device.rank != NEVER:
         device.rank = NEVER
         now.turns_taken += 1
-        street.transformers[device.transformer].meter_kw -= device.last_kw
+        street.transformers[device.transformer].meter_kw -= device.held_kw
+        if now.with_worth:
+            _note_habit(street, index)
+        before_kw = device.power_kw + device.held_kw
+        if device.kind == PV:  # until now it gave all that it could
+            draw(street, index, -device.power_kw)
         draw(street, index, follow_setpoint(device, setpoint_kw, now.step_hours))
+        device.held_kw = 0.0
+        add_load(street.gauges, device.home, device.power_kw - before_kw)
+
+
+@kernel
+def _note_habit(street: Street, index: int) -> None:
+    device, now = street.devices[index], street.now[0]
+    habit = street.habits[index, now.step % now.steps_per_day]
+    habit.days = min(habit.days + 1, HABIT_DAYS)
+    habit.home_kw += (street.load_kw[device.home] - device.power_kw - habit.home_kw) / habit.days
+    habit.use_kwh += (device.use_kwh - habit.use_kwh) / habit.days
 
 
 @kernel

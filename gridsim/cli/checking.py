@@ -79,6 +79,8 @@ def _charging(case: Any) -> Iterator[str]:
         f"Homes: {homes:,}, using {24 * profiles_kw.mean():,.1f} kWh a day on average. "
         f"Load columns: {profiles_kw.shape[2]:,}. Cars: {case.car_count:,}."
     )
+    if others := [f"{g.key} {len(g.rows):,}" for g in case.groups if g.name != "car"]:
+        yield f"Other devices: {', '.join(others)}."
     yield f"Transformers: {len(ratings_kva):,}, of {sum(ratings_kva):,.0f} kVA in all."
     yield (
         f"Days of training: {case.scenario.training_days}. Days of evaluation: "

@@ -1,9 +1,15 @@
-"""A car on its charger: a store that comes and goes. Times are in steps."""
+"""A car on its charger: a store that comes and goes. Times are in steps.
+
+Above `taper_kwh` the charger's power falls in a straight line, to TAPERED of it at a full battery.
+"""
 
 import numpy as np
 
-from gridsim.devices.device import FULL_WITHIN_KWH, NEVER, filling_kw, need_kwh, stored_kwh
+from gridsim.devices import device
+from gridsim.devices.device import FULL_WITHIN_KWH, NEVER, need_kwh
 from gridsim.engine.kernels import Record, Records, kernel, layout
+
+TAPERED = 0.2
 
 VISIT = layout(
     arrive=float,
@@ -24,9 +30,42 @@ def wants_energy(car: Record) -> bool:
 
 
 @kernel
+def has_choice(car: Record) -> bool:
+    return wants_energy(car) or (car.plugged_in and car.in_service and car.discharge_kw > 0)
+
+
+@kernel
+def taper_span_kwh(car: Record) -> float:
+    """How far above `taper_kwh` the power would reach zero."""
+    return (car.capacity_kwh - car.taper_kwh) / (1 - TAPERED)
+
+
+@kernel
+def untapered_kwh(car: Record, energy_kwh: float) -> float:
+    """What a charger with no taper would have reached, in the time that this one takes."""
+    if energy_kwh <= car.taper_kwh:
+        return energy_kwh
+    span_kwh = taper_span_kwh(car)
+    return car.taper_kwh - span_kwh * np.log(1 - (energy_kwh - car.taper_kwh) / span_kwh)
+
+
+@kernel
+def tapered_kwh(car: Record, energy_kwh: float) -> float:
+    """The inverse of `untapered_kwh`."""
+    if energy_kwh <= car.taper_kwh:
+        return energy_kwh
+    span_kwh = taper_span_kwh(car)
+    return car.taper_kwh + span_kwh * (1 - np.exp((car.taper_kwh - energy_kwh) / span_kwh))
+
+
+@kernel
 def needed_steps(car: Record, step_hours: float) -> int:
     """How many of its visit's last steps it takes to reach the target."""
-    steps = (need_kwh(car) - FULL_WITHIN_KWH) / (car.rated_kw * car.efficiency * step_hours)
+    short_kwh = need_kwh(car) - FULL_WITHIN_KWH
+    if car.target_kwh > car.taper_kwh:
+        full_kwh = untapered_kwh(car, car.target_kwh - FULL_WITHIN_KWH)
+        short_kwh = full_kwh - untapered_kwh(car, car.energy_kwh)
+    steps = short_kwh / (car.rated_kw * car.efficiency * step_hours)
     return int(np.ceil(steps + car.idle_steps))
 
 
@@ -38,18 +77,34 @@ def laxity_steps(car: Record, step: int, step_hours: float) -> int:
 
 @kernel
 def limit_power(car: Record, visits: Records, step: int, step_hours: float) -> None:
-    """Set `max_kw`: less than the rating if the car is nearly full, or there for only a part."""
-    max_kw = car.rated_kw
+    """Set its range of power, which is less if it is nearly full, or there for only a part."""
+    part = 1.0
     if not car.arrive_step < step < car.event_step - 1:
         visit = visits[car.visit]
-        max_kw *= min(visit.depart, step + 1) - max(visit.arrive, step)
-    car.max_kw = min(max_kw, filling_kw(car, step_hours))
+        part = min(visit.depart, step + 1) - max(visit.arrive, step)
+    device.limit_power(car, car.rated_kw * part, car.discharge_kw * part, step_hours)
+    if car.target_kwh > car.taper_kwh:
+        reached_kwh = charged_for(car, car.energy_kwh, part, step_hours)
+        car.max_kw = device.power_for(car, max(reached_kwh, car.energy_kwh), step_hours)
+
+
+@kernel
+def hold_kw(car: Record, step: int, step_hours: float) -> float:
+    """The lowest power in this step that still lets it be filled in time."""
+    laxity = laxity_steps(car, step, step_hours)
+    if laxity <= 0 or car.min_kw == 0:
+        return car.rated_kw * (laxity <= 0)
+    refill_kwh = (laxity - 1) * car.rated_kw * car.efficiency * step_hours
+    lowest_kwh = tapered_kwh(car, untapered_kwh(car, car.energy_kwh) - refill_kwh)
+    spare_kw = min(-device.power_for(car, lowest_kwh, step_hours), -car.min_kw)
+    return -spare_kw if spare_kw >= min(car.least_kw, -car.min_kw) else 0.0
 
 
 @kernel
 def charged_for(car: Record, energy_kwh: float, steps: float, step_hours: float) -> float:
     """The battery's energy after this long at full power."""
-    return stored_kwh(car, energy_kwh, car.rated_kw * car.in_service, max(steps, 0) * step_hours)
+    gain_kwh = device.gained_kwh(car, car.rated_kw * car.in_service, max(steps, 0) * step_hours)
+    return min(tapered_kwh(car, untapered_kwh(car, energy_kwh) + gain_kwh), car.target_kwh)
 
 
 @kernel

@@ -48,7 +48,7 @@ def pack(state: Any) -> tuple[Any, bytes]:
         for kind, own in map(pack, state):
             fields.append((kind, len(image)))
             image += own
-        return _reference(type(state), tuple(fields)), image
+        return _reference(state.__class__, tuple(fields)), image
     kind = type_of(state)
     if isinstance(state, np.ndarray):  # as Numba's ArrayModel has it, with no owner
         state = (0, 0, state.size, state.itemsize, state.ctypes.data, *state.shape, *state.strides)

@@ -61,7 +61,7 @@ def included_scripts(files: Iterable[Path]) -> list[Path]:
 
 def registered(scenario: Scenario) -> dict[tuple[str, str], Any]:
     """What is registered, by group and name, under the names that the scenario mentions."""
-    text = scenario.model_dump_json(include={"methods", "sweep"})
+    text = scenario.model_dump_json(include={"methods", "devices", "sweep"})
     return {
         (group, name): item
         for group, items in REGISTERED.items()

@@ -20,6 +20,7 @@ SETTINGS = layout(
     **dict.fromkeys(["alpha", "w_alpha", "gamma", "epsilon", "temperature", "cooperation"], float),
     average_first=bool,
     local_policies=int,
+    pass_ties=bool,  # whether a winner that rates several actions best lets the next policy choose
 )
 LEARNER = layout(
     action=int,
@@ -89,11 +90,49 @@ def arbitrate(learners: Learners, agent: int, exploring: float) -> int:
         w = weight * cells[actions].value
         if (w > highest) & (policy.suggestion != NONE):
             action, winner, highest = policy.suggestion, number, w
+    if settings.pass_ties and winner != NONE and not (settings.temperature and exploring):
+        action = _break_ties(learners, agent, winner, exploring > 0)
     epsilon = exploring * settings.epsilon
     if winner == NONE or (exploring > 0 and uniform(learners.streams, agent) < epsilon):
         action, winner = choice(learners.streams, agent, actions), NONE
     learners.agents[agent].winner = winner
     return action
+
+
+@kernel
+def _best_among(cells: Records, allowed: int) -> int:
+    """The allowed actions of highest Q. Each set has a bit for each action."""
+    best, highest = 0, -np.inf
+    for action in range(len(cells) - 1):
+        if allowed >> action & 1 and cells[action].value >= highest:
+            best = best * (cells[action].value == highest) | 1 << action
+            highest = cells[action].value
+    return best
+
+
+@kernel
+def _break_ties(learners: Learners, agent: int, winner: int, exploring: bool) -> int:
+    """The policy of highest W that can tell the winner's best actions apart does so, and so on.
+
+    Of those that are left, an agent that is not exploring takes one that the winner has tried.
+    """
+    settings, policies, tables = learners.settings[0], learners.policies[agent], learners.tables
+    own = tables[agent, winner, policies[winner].state]
+    allowed, before = _best_among(own, -1), 0
+    while allowed & allowed - 1 and allowed != before:
+        before, highest = allowed, -np.inf
+        for number, policy in enumerate(policies):
+            if policy.suggestion != NONE:
+                cells = tables[agent, number, policy.state]
+                weight = 1.0 if number < settings.local_policies else settings.cooperation
+                w, best = weight * cells[-1].value, _best_among(cells, before)
+                if w > highest and best != before:
+                    allowed, highest = best, w
+    chosen = NONE
+    for action in range(len(own) - 1):
+        if allowed >> action & 1 and (chosen == NONE or not (exploring or updates(own[chosen]))):
+            chosen = action
+    return chosen
 
 
 @kernel
@@ -159,11 +198,14 @@ def learn(learners: Learners, agent: int, final: bool) -> None:
     for number in range(settings.local_policies if final else learners.policies.shape[1]):
         policy, table = learners.policies[agent, number], learners.tables[agent, number]
         state, best_next = policy.last_state, 0.0
-        if state == NONE or policy.state == NONE:
+        if state == NONE or (policy.state == NONE and number >= settings.local_policies):
             continue
-        if gamma > 0 and not final:
+        if gamma > 0 and not final and policy.state != NONE:
             best_next = table[policy.state, max(_suggestion(table[policy.state]), 0)].value
-        if policy.suggestion != NONE and policy.suggestion != action:
+        obeyed = policy.suggestion == NONE or policy.suggestion == action
+        if settings.pass_ties and not obeyed:
+            obeyed = table[state, action].value == table[state, policy.suggestion].value
+        if not obeyed:
             cell, q = table[state, w_column], table[state, policy.suggestion].value
             rate = _rate(settings, settings.w_alpha, cell)
             w = updated_w(cell.value, q, policy.reward, best_next, rate, gamma)

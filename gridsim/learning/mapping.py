@@ -37,7 +37,8 @@ def translate(learners: Learners, fits: Records, agent: int) -> None:
         for other, fit in enumerate(fits[agent, target]):
             if other != target and fit.count >= FEWEST_PAIRS and fit.xy**2 > best * fit.xx * fit.yy:
                 source, best = other, fit.xy**2 / (fit.xx * fit.yy)
-        if source == NONE:
+        states = learners.policies[agent]
+        if source == NONE or states[source].state == NONE or states[target].state == NONE:
             continue
         fit, state = fits[agent, target, source], learners.policies[agent, target].state
         slope = fit.xy / fit.xx

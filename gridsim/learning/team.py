@@ -64,12 +64,14 @@ def create_team(
     neighbours: Ints,
     link: Link,
     seeds: np.random.SeedSequence,
+    pass_ties: bool = False,
 ) -> Team:
     """`states` has the number of states of each local policy."""
     agents, local, most = len(neighbours), len(states), max(states)
     values: dict[str, Any] = {
         **dict(settings),
         "local_policies": local,
+        "pass_ties": pass_ties,
         "w_alpha": settings.alpha if settings.w_alpha is None else settings.w_alpha,
         "temperature": settings.temperature or 0.0,
         "cooperation": COOPERATION if settings.cooperation is None else settings.cooperation,

@@ -53,13 +53,27 @@ def read_signal(trace: TraceFile, step_minutes: int) -> pd.Series:
     recording = read_recording(open_sheet(trace), trace, load=False)
     if not recording.unit:
         raise trace.error("the unit is not given. Set `unit`, such as EUR/MWh or g/kWh.")
-    if recording.readings.shape[1] > 1:
-        raise trace.error(f"has several series: {some(recording.readings)}. Set `columns` to one.")
     quantity, _, energy = recording.unit.rpartition("/")
-    signal = _resample(trace, recording, step_minutes, keep_energy=False).iloc[:, 0]
+    signal = _only_series(trace, recording, step_minutes)
     signal = signal / 1000 if energy == "MWh" else signal
     signal.attrs["unit"] = f"{quantity}/kWh"
     return signal
+
+
+def read_series(trace: TraceFile, step_minutes: int) -> pd.Series:
+    """One column of plain numbers, such as the weather. `attrs["peak"]` is the largest reading."""
+    if trace.unit:
+        raise trace.error("this series takes no `unit`. Remove it.")
+    recording = read_recording(open_sheet(trace), trace, load=False)
+    series, readings = _only_series(trace, recording, step_minutes), recording.readings.iloc[:, 0]
+    series.attrs["peak"] = max(readings.max(), readings.min(), key=abs)
+    return series
+
+
+def _only_series(trace: TraceFile, recording: Recording, step_minutes: int) -> pd.Series:
+    if recording.readings.shape[1] > 1:
+        raise trace.error(f"has several series: {some(recording.readings)}. Set `columns` to one.")
+    return _resample(trace, recording, step_minutes, keep_energy=False).iloc[:, 0]
 
 
 def find_gaps(recording: Recording) -> list[str]:

@@ -9,12 +9,12 @@ from gymnasium import spaces
 
 from gridsim.charging import environment
 from gridsim.charging.case import ChargingCase
+from gridsim.charging.controllers.actions import switched
 from gridsim.charging.controllers.objectives import TRANSFORMER, VOLTAGE, reward
 from gridsim.charging.controllers.policies import BuiltInPolicy
-from gridsim.charging.controllers.rules import switched
-from gridsim.charging.controllers.team import policy_weights
+from gridsim.charging.controllers.team import car_policies
 from gridsim.charging.features import Features, read
-from gridsim.charging.methods import Dwl, Guarded
+from gridsim.charging.methods import Guarded
 from gridsim.charging.street import Street, apply_setpoint
 from gridsim.engine.binding import BoundKernels
 from gridsim.engine.features import positions
@@ -113,7 +113,7 @@ class ChargingEnv(GridEnv):
         if not (evaluation or settings.training_days):
             message = "there are none to play. Add some, or pass evaluation=True."
             raise InputError(settings.fault("training_days", message))
-        objectives = objectives or list(policy_weights(settings, Dwl(type="dwl")))
+        objectives = objectives or car_policies(settings)
         self._codes = np.array([_objective_code(name) for name in objectives])
         self.features, self._positions = tuple(features), positions(Features, features)
         self.case, self.guard = ChargingCase(settings), guard

@@ -68,7 +68,7 @@ def position(seen: Features, objective: int, states: int) -> float:
 @kernel
 def reward(seen: Features, objective: int) -> float:
     """For the turn that the charger has just taken."""
-    if seen.setpoint_kw == 0:
+    if seen.setpoint_kw <= 0:
         if objective == USER:
             return -SHORTFALL_COST if seen.must_charge else -WAIT_COST * (1 + 1 / seen.spare_hours)
         if objective == RESERVE:

@@ -3,17 +3,31 @@
 from typing import NamedTuple
 
 from gridsim.charging.controllers import objectives
-from gridsim.charging.controllers.rules import switched, with_inertia
-from gridsim.charging.features import read
+from gridsim.charging.controllers.actions import CHARGE, DISCHARGE, MATCH
+from gridsim.charging.controllers.regrets import powers_kw, taken_kw
+from gridsim.charging.controllers.rules import carry_out
+from gridsim.charging.features import Features, read
 from gridsim.charging.street import FIRST_POLICY, RANDOM, Street, apply_setpoint
 from gridsim.comms.channel import NONE
-from gridsim.engine.kernels import Records, kernel_methods, layout
+from gridsim.devices.car import has_choice
+from gridsim.devices.device import CAR, PV
+from gridsim.engine.kernels import Records, kernel, kernel_methods, layout
 from gridsim.learning import dwl, team
-
-ACTIONS = ("wait", "charge")
 
 # One row for each local policy. The labels are what a `winner` becomes, less FIRST_POLICY.
 OBJECTIVE = layout(code=int, weight=float, label=int, remote_label=int)
+
+
+@kernel
+def _executed(seen: Features, chosen: int, actions: int) -> int:
+    """The chosen action, or else the one nearest to what the device did in its place."""
+    if actions == 2:
+        return int(seen.setpoint_kw > 0)
+    powers, power_kw = powers_kw(seen), taken_kw(seen, seen.setpoint_kw)
+    for action in range(actions):
+        if abs(powers[action] - power_kw) < abs(powers[chosen] - power_kw) - 1e-6:
+            chosen = action
+    return chosen
 
 
 @kernel_methods
@@ -48,16 +62,17 @@ class DwlController(NamedTuple):
             len(self.objectives),
         )
         exploring = min(1.0, 2 * device.arrival_share) * self.street.now[0].learning
-        on, winner = dwl.arbitrate(learners, index, exploring) == 1, learners.agents[index].winner
+        action, winner = dwl.arbitrate(learners, index, exploring), learners.agents[index].winner
         if winner == NONE:
             device.winner = RANDOM
+            if not exploring and learners.tables.shape[3] > 3:  # nothing is known of this case
+                action = CHARGE if device.kind == CAR else DISCHARGE if device.kind == PV else MATCH
         elif winner < local:
             device.winner = FIRST_POLICY + self.objectives[winner].label
         else:
             device.winner = FIRST_POLICY + self.objectives[winner % local].remote_label
-        if self.on_meter:
-            on = with_inertia(self.street, index, on)
-        return switched(self.street, index, on, self.guard)
+        learners.agents[index].action = action
+        return carry_out(self.street, index, action, self.on_meter, self.guard)
 
     def apply_setpoint(self, setpoint_kw: float, index: int) -> None:
         apply_setpoint(self.street, setpoint_kw, index)
@@ -66,12 +81,14 @@ class DwlController(NamedTuple):
         seen, learning = read(self.street, index), self.street.now[0].learning
         for number, objective in enumerate(self.objectives):
             policy = self.team.learners.policies[index, number]
-            if number != self.voltage:
+            if number != self.voltage and policy.state != NONE:
                 if objective.code != objectives.OWN_CODE:
                     policy.reward = objectives.reward(seen, objective.code, self.on_meter)
                 policy.reward *= objective.weight
         final = self.voltage == NONE and self.is_done(index)
-        team.give_out(self.team, index, int(seen.setpoint_kw > 0), final, learning)
+        learners = self.team.learners
+        action = _executed(seen, learners.agents[index].action, learners.tables.shape[3] - 1)
+        team.give_out(self.team, index, action, final, learning)
         if self.voltage != NONE:
             self.post_voltage(index)
 
@@ -100,5 +117,6 @@ class DwlController(NamedTuple):
         dwl.post(self.team.learners, index)
 
     def is_done(self, index: int) -> bool:
-        seen = read(self.street, index)
-        return seen.steps_left == 1 or not seen.wants_energy
+        device = self.street.devices[index]
+        leaves = read(self.street, index).steps_left == 1
+        return device.kind == CAR and (leaves or not has_choice(device))

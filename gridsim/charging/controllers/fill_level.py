@@ -7,7 +7,7 @@ for each car that is away a repeat of its last visit.
 import numpy as np
 
 from gridsim.charging.street import Street
-from gridsim.devices.device import NEVER, need_kwh
+from gridsim.devices.device import CAR, NEVER, need_kwh
 from gridsim.engine.kernels import Floats, Ints, Record, Records, kernel, layout
 
 ERROR_HALF_LIFE_HOURS = 1.0  # of the forecast's present error
@@ -37,7 +37,9 @@ def broadcast(
             if ahead < horizon and not np.isnan(error_kw):  # the first day has no forecast
                 step.base_kw = forecast_kw[now.step + ahead, index] + error_kw
                 error_kw *= kept
-    for car in street.devices:  # only the whole steps of a stay are counted on
+    for car in street.devices[
+        : street.starts[CAR + 1]
+    ]:  # only the whole steps of a stay are counted on
         if car.rank != NEVER:
             depart = max(car.due_step - (car.idle_steps > 0), now.step + 1)
             _book(street, outlook, car, now.step, depart, need_kwh(car))

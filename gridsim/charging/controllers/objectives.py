@@ -7,19 +7,22 @@ above zero, so there is nothing to earn by stretching a visit. See central.py fo
 
 import numpy as np
 
-from gridsim.charging.controllers import central
+from gridsim.charging.controllers import central, regrets
 from gridsim.charging.controllers.central import PREDICTED_LOAD, PRICE, RESERVE, TRANSFORMER, USER
-from gridsim.charging.features import Features, read
+from gridsim.charging.features import SAFE_LOADING, Features, read
 from gridsim.charging.street import Street
+from gridsim.comms.channel import NONE
+from gridsim.devices.device import CAR
 from gridsim.engine.kernels import kernel
 
-OWN_CODE, VOLTAGE = -1, 5
+OWN_CODE, VOLTAGE, SCARCITY = -1, 5, 6
 
 USER_GAIN, SHORTFALL_GAIN = 0.4, 50.0  # on schedule, and with no time to spare
-LEVEL_GAIN, MOST_LEVEL_GAIN, OVERLOAD_GAIN, SAFE_LOADING = 5.0, 10.0, 10.0, 0.9
+LEVEL_GAIN, MOST_LEVEL_GAIN, OVERLOAD_GAIN = 5.0, 10.0, 10.0
 SCHEDULE_GAIN, LAG_ALLOWED = 3.5, 0.04
 PRICE_GAIN = 1.4  # for each standard deviation
 VOLTAGE_SPAN_PU, VOLTAGE_COST = 0.06, 4.0
+SCARCITY_GAIN, MOST_SCARCITY_GAIN = 60.0, 25.0
 
 # The gain at which the last band begins, nearly. The bands are narrowest about zero.
 TRANSFORMER_SPAN, SCHEDULE_SPAN = 3.0, 2.0
@@ -43,13 +46,30 @@ def gain(seen: Features, objective: int) -> float:
         return -min(LEVEL_GAIN * above, MOST_LEVEL_GAIN) - OVERLOAD_GAIN * overloads
     if objective == PREDICTED_LOAD:
         return SCHEDULE_GAIN * (seen.need_share - seen.valley_share - LAG_ALLOWED)
+    if objective == SCARCITY:  # the share that it needs of the time in which it can expect room
+        usable_steps = seen.steps_left * (1 - seen.blocked_share)
+        pressure = min((seen.steps_left - seen.laxity_steps) / max(usable_steps, 1.0), 1.0)
+        return min(SCARCITY_GAIN * seen.blocked_share * pressure, MOST_SCARCITY_GAIN)
     has_room = seen.level_kw < central.SAFE_LOADING * seen.rating_kva
     return -PRICE_GAIN * max(seen.price_score, 0.0) * has_room
 
 
 @kernel
+def has_stake(seen: Features) -> bool:
+    """These policies are for cars, unless they are full and only there to feed back."""
+    return seen.kind_number == CAR and (seen.max_kw > 0 or not seen.discharge_kw)
+
+
+@kernel
 def state(seen: Features, objective: int, states: int, on_meter: bool) -> int:
-    if objective == VOLTAGE:
+    """NONE if the policy has no stake in this turn."""
+    if objective >= regrets.BILL:
+        return regrets.state(seen, objective, states)
+    if not has_stake(seen):
+        return NONE
+    if objective == SCARCITY:
+        position = np.sqrt(gain(seen, SCARCITY) / MOST_SCARCITY_GAIN)
+    elif objective == VOLTAGE:
         margin = min(max(seen.voltage_margin_pu / VOLTAGE_SPAN_PU, 0.0), 0.999)
         position = (margin + (seen.drawing_kw > 0)) / 2
     elif objective == RESERVE or not on_meter:
@@ -73,9 +93,13 @@ def state(seen: Features, objective: int, states: int, on_meter: bool) -> int:
 @kernel
 def reward(seen: Features, objective: int, on_meter: bool) -> float:
     """For the turn that the charger has just taken. The voltage's holds once the grid is solved."""
+    if objective >= regrets.BILL:
+        return regrets.reward(seen, objective)
+    if not has_stake(seen):
+        return 0.0
     if objective == VOLTAGE:
         return -VOLTAGE_COST * (seen.setpoint_kw > 0 and seen.voltage_margin_pu < 0)
-    if objective == RESERVE or not on_meter:
+    if objective == RESERVE or not (on_meter or objective == SCARCITY):
         return central.reward(seen, objective)
     return min(gain(seen, objective) * (1 if seen.setpoint_kw > 0 else -1), 0.0)
 

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
-from gridsim.charging.controllers import objectives
+from gridsim.charging.controllers import objectives, regrets
 from gridsim.charging.methods import POLICY_KIND
+from gridsim.devices.device import KINDS
 from gridsim.registry import register
 
 if TYPE_CHECKING:
@@ -12,13 +13,14 @@ if TYPE_CHECKING:
 
 
 class Policy(ABC):
-    """One objective of a DWL charger. Give it `states`, `state` and `reward`, and register it.
+    """One objective of a DWL agent. Give it `states`, `state` and `reward`, and register it.
 
     Each charger has an instance of its own. The built-in rewards are mostly between -3 and 0.
     """
 
     kind: ClassVar[str] = POLICY_KIND
     states: int
+    devices: ClassVar[tuple[str, ...]] = ("car",)  # the kinds that it is asked about
 
     @abstractmethod
     def state(self, charger: "Charger") -> int:
@@ -35,7 +37,10 @@ class Policy(ABC):
 
 class BuiltInPolicy(Policy):
     objective: ClassVar[int]
+    devices = KINDS
     central_states: ClassVar[int]  # in place of `states`, with `signal: fill_level`
+    has_bands = True  # or else its states are cases, which `resolution` cannot split
+    signal: ClassVar[str | None] = None  # that it reads: see features.py
 
     def state(self, charger: "Charger") -> int:
         on_meter = charger.model.controller.on_meter
@@ -94,3 +99,39 @@ class VoltagePolicy(BuiltInPolicy):
     """Do not charge while that takes the home's voltage below its limit."""
 
     objective, states, central_states = objectives.VOLTAGE, 8, 8
+
+
+@register("bill")
+class BillPolicy(BuiltInPolicy):
+    """Draw when a kWh costs less than it is worth in the store, and give out when it earns more."""
+
+    objective, states, central_states, signal = regrets.BILL, 32, 32, "worth"
+
+
+@register("comfort")
+class ComfortPolicy(BuiltInPolicy):
+    """Keep the house warm, or the reserve in a store of your own."""
+
+    objective, states, central_states, has_bands = regrets.COMFORT, 1, 1, False
+
+
+@register("loading")
+class LoadingPolicy(BuiltInPolicy):
+    """Keep its cables and its transformer within their ratings, on each phase and either way."""
+
+    objective, states, central_states, has_bands = regrets.LOADING, 15, 15, False
+    signal = "network"
+
+
+@register("voltage_limits")
+class VoltageLimitsPolicy(LoadingPolicy):
+    """Keep the homes' voltages within their limits, low and high."""
+
+    objective = regrets.VOLTAGE_LIMITS
+
+
+@register("scarcity")
+class ScarcityPolicy(BuiltInPolicy):
+    """Charge while there is room, if the network has often had none."""
+
+    objective, states, central_states, signal = objectives.SCARCITY, 8, 8, "network"

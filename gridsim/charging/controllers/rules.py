@@ -4,23 +4,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gridsim.charging.controllers.objectives import (
-    PREDICTED_LOAD,
-    TRANSFORMER,
-    USER,
-    above_level,
-    gain,
-)
-from gridsim.charging.features import read
-from gridsim.charging.methods import Probabilistic, Timer
-from gridsim.charging.street import GUARD, INERTIA, Street, apply_setpoint
-from gridsim.engine.kernels import Bools, Records, kernel, kernel_methods, layout
+from gridsim.charging.controllers import operators, regrets
+from gridsim.charging.controllers.actions import CHARGE, MATCH, WAIT, guarded, setpoint_kw, switched
+from gridsim.charging.controllers.objectives import above_level, gain, has_stake
+from gridsim.charging.features import Features, read
+from gridsim.charging.metering import MEMORY_DAYS
+from gridsim.charging.methods import Dimming, Probabilistic, Timer, VoltWatt
+from gridsim.charging.street import INERTIA, Street, apply_setpoint
+from gridsim.devices.device import CAR
+from gridsim.engine.kernels import Floats, Ints, Records, kernel, kernel_methods, layout
 from gridsim.engine.random import Streams, create_streams, uniform
 
 UNCONTROLLED, PROBABILISTIC, TIMER, VALLEY_FILLING, METER_RULE, PLANNED = range(6)
+VOLT_WATT, VOLT_VAR, DIMMING = range(6, 9)
 
 # Of switching on late readings: starts for each stay, the loop's gain, and stops in each step.
 STARTS, FEEDBACK, STOPS = 0.7, 0.5, 0.06
+OTHERS_START = 0.3  # the share of other devices that start in one step
 BY_DEVICE, BY_STEP = (5**0.5 - 1) / 2, 2**0.5 - 1  # multiples of these spread evenly, modulo 1
 
 SETTINGS = layout(
@@ -29,38 +29,77 @@ SETTINGS = layout(
     probability=float,  # NaN: the share of its remaining stay that a car needs
     start_minute=int,
     open_minutes=int,
+    delay_minutes=float,  # the most
     first_step=int,  # of the schedule
+    span_pu=float,
+    with_var=bool,
+    dimmed_kw=float,
+    dimmed_steps=int,
 )
+DELAY = layout(visit=int, minutes=float)
 
 
 @kernel
-def switched(street: Street, index: int, on: bool, guard: bool) -> float:
-    """The setpoint of an on/off charger. The guard overrules a wait that would leave it short."""
-    seen = read(street, index)
-    if guard and not on and seen.must_charge:
-        street.devices[index].winner, on = GUARD, True
-    return seen.charger_kw * on
+def carry_out(street: Street, index: int, action: int, on_meter: bool, guard: bool) -> float:
+    """The setpoint for an action that was chosen on the device's own readings."""
+    seen, meter = read(street, index), street.meters[index]
+    if seen.pauses and seen.max_kw > 0:
+        fitting_kw = min(seen.voltage_most_kw, seen.loading_most_kw, seen.max_kw)
+        fitting_kw *= fitting_kw >= min(seen.least_kw, seen.max_kw)
+        meter.turns = min(meter.turns + 1, MEMORY_DAYS * street.now[0].steps_per_day // 2)
+        meter.blocked_share += (1 - fitting_kw / seen.max_kw - meter.blocked_share) / meter.turns
+    power_kw = setpoint_kw(seen, action)
+    if on_meter and seen.meter_age_steps and _is_held_back(street, index, seen, action, power_kw):
+        street.devices[index].winner = INERTIA
+        action = MATCH if seen.kind_number != CAR else WAIT if power_kw > 0 else CHARGE
+        power_kw = setpoint_kw(seen, action)
+    return guarded(street, index, power_kw, guard)
 
 
 @kernel
-def with_inertia(street: Street, index: int, on: bool) -> bool:
-    """On an old reading, only a share of the chargers that would switch do so, or all would herd.
+def _is_held_back(street: Street, index: int, seen: Features, action: int, power_kw: float) -> bool:
+    """On an old reading, only a share of the devices that would switch do so, or all would herd.
 
-    The share is that which closes half of the gap to the level, and it needs no count of the cars.
-    Chargers take their chances in a staggered order, so that few switch together by accident.
+    A car's share is that which closes half of the gap to the level, and needs no count of the cars.
+    Devices take their chances in a staggered order, so that few switch together by accident.
     """
-    seen = read(street, index)
-    if not seen.meter_age_steps or on == (seen.drawing_kw > 0) or (on and seen.must_charge):
-        return on
+    on, last_kw = power_kw > 0, street.devices[index].last_kw
+    chance = (index * BY_DEVICE + street.now[0].step * BY_STEP) % 1
+    if seen.kind_number != CAR:
+        starts = action == CHARGE and last_kw <= max(setpoint_kw(seen, MATCH), 0.0)
+        return starts and chance >= OTHERS_START
+    no_room = seen.pauses and min(seen.voltage_most_kw, seen.loading_most_kw) < last_kw
+    if on == (last_kw > 0) or (seen.must_charge if on else no_room):
+        return False
     if on:
         needed = seen.steps_left - seen.laxity_steps
         share = (STARTS + FEEDBACK * max(-above_level(seen), 0.0) * needed) / seen.laxity_steps
     else:
         share = STOPS * (4 * seen.step_hours) + FEEDBACK * max(above_level(seen), 0.0)
-    if (index * BY_DEVICE + street.now[0].step * BY_STEP) % 1 < share:
-        return on
-    street.devices[index].winner = INERTIA
-    return not on
+    return not chance < share
+
+
+@kernel
+def least_loss(seen: Features, objectives: Ints) -> int:
+    """The first action for which these policies' losses have the lowest sum."""
+    charging, powers = 0.0, regrets.powers_kw(seen)
+    wait = charge = match = discharge = 0.0
+    for objective in objectives:
+        if objective < regrets.BILL:
+            charging += gain(seen, objective) if has_stake(seen) else 0.0
+        elif objective != regrets.COMFORT:
+            best = regrets.best_of(seen, objective, powers)
+            wait += regrets.regret(seen, objective, powers[0], best)
+            charge += regrets.regret(seen, objective, powers[1], best)
+            match += regrets.regret(seen, objective, powers[2], best)
+            discharge += regrets.regret(seen, objective, powers[3], best)
+    wait += regrets.DISCOMFORT_COST * (seen.must_charge and seen.kind_number != CAR)
+    chosen, least = WAIT, np.inf
+    for action, loss in enumerate((wait, charge, match, discharge)):
+        loss -= charging * (setpoint_kw(seen, action) > 0)
+        if loss < least:
+            chosen, least = action, loss
+    return chosen
 
 
 @kernel
@@ -84,28 +123,46 @@ class Rules(NamedTuple):
     street: Street
     settings: Records
     streams: Streams
-    schedule: Bools  # by played step and device; only the optimum has one
+    schedule_kw: Floats  # by played step and device; only the optimum has one
+    objectives: Ints  # of the meter rule
+    delays: Records  # by device: of its timer
 
     def decide(self, index: int) -> float:
-        settings, seen, on = self.settings[0], read(self.street, index), True
+        street, settings, seen, on = self.street, self.settings[0], read(self.street, index), True
         if settings.rule == PROBABILISTIC:
             probability = settings.probability
             if np.isnan(probability):
                 probability = (seen.steps_left - seen.laxity_steps) / seen.steps_left
             on = uniform(self.streams, index) < probability
         elif settings.rule == TIMER:
-            on = (int(60 * seen.hour + 0.5) - settings.start_minute) % 1440 < settings.open_minutes
+            delay, visit = self.delays[index], 1 + street.devices[index].visit
+            if settings.delay_minutes and delay.visit != visit:
+                delay.visit = visit
+                delay.minutes = uniform(self.streams, index) * settings.delay_minutes
+            minutes = (int(60 * seen.hour + 0.5) - settings.start_minute) % 1440
+            on = delay.minutes - 30 * seen.step_hours <= minutes < settings.open_minutes
         elif settings.rule == VALLEY_FILLING:
-            on = fills_valley(self.street, index)
+            on = fills_valley(street, index)
         elif settings.rule == METER_RULE:
-            on = gain(seen, USER) + gain(seen, TRANSFORMER) + gain(seen, PREDICTED_LOAD) > 0
-            on = with_inertia(self.street, index, on)
-        elif settings.rule == PLANNED and not self.street.now[0].learning:
-            on = self.schedule[self.street.now[0].step - settings.first_step, index]
-        return switched(self.street, index, on, settings.guard)
+            return carry_out(street, index, least_loss(seen, self.objectives), True, settings.guard)
+        elif settings.rule != UNCONTROLLED or seen.kind_number != CAR:
+            return guarded(street, index, self.other_kw(index), settings.guard)
+        return switched(street, index, on, settings.guard)
+
+    def other_kw(self, index: int) -> float:
+        street, settings, now = self.street, self.settings[0], self.street.now[0]
+        if settings.rule == PLANNED and not now.learning:
+            return self.schedule_kw[now.step - settings.first_step, index]
+        if settings.rule == VOLT_WATT:
+            return operators.volt_watt_kw(street, index, settings.span_pu)
+        if settings.rule == DIMMING:
+            return operators.dimmed_kw(street, index, settings.dimmed_kw, settings.dimmed_steps)
+        return operators.wanted_kw(street, index)
 
     def apply_setpoint(self, setpoint_kw: float, index: int) -> None:
         apply_setpoint(self.street, setpoint_kw, index)
+        if self.settings[0].with_var:
+            operators.apply_volt_var(self.street, index)
 
     def begin_turn(self, index: int) -> None:
         """A rule keeps no memory, and has nothing to say."""
@@ -119,10 +176,20 @@ class Rules(NamedTuple):
 
 def create_rules(street: Street, rule: int, method: Any, seeds: np.random.SeedSequence) -> Rules:
     settings, devices = np.zeros(1, SETTINGS), len(street.devices)
-    settings["rule"], settings["guard"] = rule, getattr(method, "guard", True)
+    settings["rule"], settings["guard"] = rule, getattr(method, "guard", rule == PLANNED)
     if isinstance(method, Probabilistic):
         settings["probability"] = np.nan if method.probability is None else method.probability
     if isinstance(method, Timer):
         settings["start_minute"] = method.start
         settings["open_minutes"] = (method.end - method.start) % 1440 or 1440
-    return Rules(street, settings, create_streams(seeds, devices), np.zeros((0, devices), np.bool_))
+        settings["delay_minutes"] = method.random_delay_minutes
+    if isinstance(method, VoltWatt):
+        settings["span_pu"] = method.span_pu
+    settings["with_var"] = rule == VOLT_VAR or (isinstance(method, VoltWatt) and method.volt_var)
+    if isinstance(method, Dimming):
+        steps = np.ceil(method.minutes / 60 / street.now["step_hours"])
+        settings["dimmed_kw"], settings["dimmed_steps"] = method.kw, steps
+    unused = np.zeros((0, devices)), np.zeros(0, np.int64)
+    return Rules(
+        street, settings, create_streams(seeds, devices), *unused, np.zeros(devices, DELAY)
+    )

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from gridsim.charging.controllers.actions import ACTIONS
 from gridsim.charging.controllers.dwl import DwlController
 from gridsim.charging.methods import SavedPolicies
 from gridsim.comms.channel import NONE
-from gridsim.devices.device import NEVER
+from gridsim.devices.device import KINDS, NEVER
 from gridsim.engine.kernels import Records
 from gridsim.errors import Fault, InputError, suggest
 from gridsim.learning.transfer import map_states
@@ -20,6 +21,13 @@ SIGNALS = ["fill_level", "meter"]
 KEY = ["agent", "policy", "neighbour", "state"]
 
 
+def _columns(controller: DwlController) -> tuple[list[str], list[str]]:
+    """Of the values and of their visits. Chargers that are only on or off have two actions."""
+    actions = ACTIONS[: controller.team.learners.tables.shape[3] - 1]
+    values = [*(f"q_{action}" for action in actions), "w"]
+    return values, [f"{name}_visits" for name in values]
+
+
 def policies_table(
     controller: DwlController, meters: Records, names: Sequence[str]
 ) -> pd.DataFrame:
@@ -27,7 +35,7 @@ def policies_table(
     team, learners = controller.team, controller.team.learners
     known = (learners.tables["visits"] > 0) | learners.tables["received"]
     rows = agent, number, state = np.nonzero(known.any(axis=3))
-    cells = learners.tables[rows]
+    cells, (values, visits) = learners.tables[rows], _columns(controller)
     place, local = np.divmod(number, len(names))
     owners = np.column_stack([np.arange(len(known)), learners.channel.neighbours])[agent, place]
     return pd.DataFrame(
@@ -41,10 +49,12 @@ def policies_table(
             "neighbour": np.where(place > 0, owners, NONE).astype(np.int32),
             "state": state.astype(np.int32),
             "scale": team.transfers.scales[owners, local],
-            **dict(zip(VALUES, np.where(known[rows], cells["value"], np.nan).T, strict=True)),
-            **dict(zip(VISITS, cells["visits"].T, strict=True)),
+            **dict(zip(values, np.where(known[rows], cells["value"], np.nan).T, strict=True)),
+            **dict(zip(visits, cells["visits"].T, strict=True)),
             "usual_cars_kw": meters["cars_kw"][agent],
             "readings": meters["count"][agent],
+            "blocked_share": meters["blocked_share"][agent],
+            "device": pd.Categorical.from_codes(controller.street.devices["kind"][agent], KINDS),
         }
     )
 
@@ -65,7 +75,9 @@ def read_saved(saved: SavedPolicies, names: Sequence[str], signal: str | None) -
         raise refuse("was saved by a later version of gridsim. Upgrade.")
     if table["format"].max() == 1:
         table = table.assign(signal="fill_level", usual_cars_kw=0.0, readings=0)
-    means = table.reindex(columns=["usual_cars_kw", "readings"])
+    absent = {"blocked_share": 0.0, "device": "car"}
+    table = table.assign(**{name: value for name, value in absent.items() if name not in table})
+    means = table.reindex(columns=["usual_cars_kw", "readings", "blocked_share"])
     if "signal" not in table or not np.isfinite(means).all(axis=None):
         raise refuse("holds values that no run could have saved. Save the policies again.")
     methods = list(table["method"].astype(str).unique())
@@ -77,7 +89,9 @@ def read_saved(saved: SavedPolicies, names: Sequence[str], signal: str | None) -
     if table.duplicated(["run", *KEY]).any():
         raise refuse("holds the policies of several sweep points. Save those of a single one.")
     numbers = table[["agent", "state", "scale", *VISITS]].to_numpy(float)
-    if not (np.isfinite(numbers) & (numbers >= 0)).all() or np.isinf(table[VALUES]).any(axis=None):
+    if not (np.isfinite(numbers) & (numbers >= 0)).all() or np.isinf(
+        table.filter(regex="^(q_|w$)")
+    ).any(axis=None):
         raise refuse("holds values that no run could have saved. Save the policies again.")
     if not table["policy"].isin(names).any():
         raise refuse(f"holds none of this method's policies: {', '.join(names)}.")
@@ -87,8 +101,9 @@ def read_saved(saved: SavedPolicies, names: Sequence[str], signal: str | None) -
 
 
 def restore(controller: DwlController, names: Sequence[str], saved: pd.DataFrame, run: int) -> None:
-    """Runs and chargers take the saved ones in turn, with states mapped as in a transfer.
+    """Runs, and the devices of each kind, take the saved ones in turn.
 
+    States are mapped as in a transfer.
     A remote policy is restored only if the charger still has that neighbour. A newcomer gets
     nothing. The cars' usual load is only a first guess if the fleet's size differs.
     """
@@ -100,7 +115,12 @@ def restore(controller: DwlController, names: Sequence[str], saved: pd.DataFrame
     takes_part = controller.street.devices["managed_from"] == -NEVER
     car, place = np.nonzero((owners != NONE) & takes_part[:, None])
     slots = pd.DataFrame({"car": car, "place": place, "owner": owners[car, place]})
-    slots["agent"] = np.resize(np.unique(saved["agent"]), len(cars))[takes_part.cumsum()[car] - 1]
+    teachers, kinds = np.full(len(cars), NONE), controller.street.devices["kind"]
+    for kind, name in enumerate(KINDS):
+        pupils = np.flatnonzero(takes_part & (kinds == kind))
+        if len(known := np.unique(saved["agent"][saved["device"] == name])):
+            teachers[pupils] = np.resize(known, len(pupils))
+    slots["agent"] = teachers[car]
     slots["neighbour"] = np.where(place > 0, slots["owner"], NONE)
     rows = slots.merge(saved, on=["agent", "neighbour"])
     car, place, owner = rows[["car", "place", "owner"]].to_numpy(np.int64).T
@@ -111,10 +131,13 @@ def restore(controller: DwlController, names: Sequence[str], saved: pd.DataFrame
     state = np.where(apart, np.where(rows["state"] > 0, state.clip(min=1), 0), state)
     fits = state < team.transfers.states[local]
     cells = (car[fits], (place * len(names) + local)[fits], state[fits])
-    values, visits = rows[VALUES].to_numpy(float)[fits], rows[VISITS].to_numpy(np.int32)[fits]
+    values, visits = (rows.reindex(columns=c).to_numpy(float)[fits] for c in _columns(controller))
+    visits = np.nan_to_num(visits).astype(np.int32)
     tables = learners.tables
     tables["value"][cells], tables["visits"][cells] = np.nan_to_num(values), visits
     tables["received"][cells] = ~np.isnan(values) & (visits == 0)
     same_size = takes_part.sum() == saved["agent"].nunique()
     controller.street.meters["cars_kw"][car] = rows["usual_cars_kw"]
     controller.street.meters["count"][car] = rows["readings"] if same_size else 1
+    controller.street.meters["blocked_share"][car] = rows["blocked_share"]
+    controller.street.meters["turns"][car] = rows["readings"] * (rows["blocked_share"] > 0)

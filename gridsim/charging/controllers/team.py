@@ -1,5 +1,6 @@
 """Checks a DWL method, and builds its chargers' tables."""
 
+from collections.abc import Iterable
 from functools import partial
 from inspect import isabstract
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,8 @@ import numpy as np
 from pandapower.topology import create_nxgraph
 
 from gridsim.charging.controllers import objectives
-from gridsim.charging.controllers.dwl import ACTIONS, OBJECTIVE, DwlController
+from gridsim.charging.controllers.actions import count_actions
+from gridsim.charging.controllers.dwl import OBJECTIVE, DwlController
 from gridsim.charging.controllers.policies import BuiltInPolicy, Policy
 from gridsim.charging.methods import POLICY_KIND, Dwl
 from gridsim.charging.schema import ChargingScenario
@@ -16,7 +18,7 @@ from gridsim.charging.street import FIRST_POLICY, Street
 from gridsim.comms import neighbours
 from gridsim.comms.channel import NONE, Link
 from gridsim.devices.device import NEVER
-from gridsim.engine.kernels import Ints
+from gridsim.engine.kernels import Ints, Records
 from gridsim.engine.overrides import find_override
 from gridsim.errors import Fault, InputError, gather
 from gridsim.learning import team, transfer
@@ -29,10 +31,44 @@ if TYPE_CHECKING:
 STATE_BYTES = 150  # in the learners' tables, and as a row of the saved policies
 
 
-def policy_weights(scenario: ChargingScenario, method: Dwl) -> dict[str, float]:
-    """The method's local policies, in order."""
-    names = ["user", "transformer", "predicted_load", *(["price"] if scenario.tariff else [])]
-    return method.policies or dict.fromkeys(names, 1.0)
+def car_policies(scenario: ChargingScenario) -> list[str]:
+    """The paper's three, and the simple policy for a tariff."""
+    return ["user", "transformer", "predicted_load", *(["price"] if scenario.tariff else [])]
+
+
+def default_policies(case: "ChargingCase") -> list[str]:
+    """Those that have something to do in this scenario."""
+    scenario, fleets = case.scenario, case.scenario.fleets.values()
+    has_bill = bool(scenario.tariff) or len(scenario.uptakes) > len(fleets)
+    has_bill |= any(fleet.discharge_kw for fleet in fleets)
+    wanted = {
+        **dict.fromkeys(["user", "transformer", "predicted_load"], True),
+        "bill": has_bill,
+        "comfort": scenario.heat_pumps or scenario.devices,
+        "loading": has_bill or case.is_weak,
+        "voltage_limits": case.is_weak,
+        "scarcity": has_bill or case.is_weak,
+    }
+    return [name for name in wanted if wanted[name]]
+
+
+def policy_weights(case: "ChargingCase", label: str) -> dict[str, float]:
+    """A DWL method's local policies, in order."""
+    method: Any = case.scenario.methods[label]
+    on_meter = case.signal(label) == "meter"
+    return method.policies or dict.fromkeys(
+        default_policies(case) if on_meter else car_policies(case.scenario), 1.0
+    )
+
+
+def policy_signals(names: Iterable[str]) -> set[str]:
+    """What these policies need to hear. Devices pause for any that reads the network."""
+    signals = {getattr(policy_class(name), "signal", None) or "" for name in names} - {""}
+    return signals | ({"pause"} if "network" in signals else set())
+
+
+def built_in_policies() -> list[str]:
+    return [n for n, cls in registered(POLICY_KIND).items() if cls.__module__ == Policy.__module__]
 
 
 def policy_class(name: str) -> type[Policy]:
@@ -41,25 +77,25 @@ def policy_class(name: str) -> type[Policy]:
 
 def winner_names(scenario: ChargingScenario) -> list[str]:
     """All that a car's `winner` can index, under any method of the scenario."""
-    names = [n for n, cls in registered(POLICY_KIND).items() if cls.__module__ == Policy.__module__]
+    names = built_in_policies()
     for method in scenario.methods.values():
         if isinstance(method, Dwl):
-            names += [name for name in policy_weights(scenario, method) if name not in names]
+            names += [name for name in method.policies or () if name not in names]
     return ["guard", "random", "inertia", *names, *(f"remote {name}" for name in names)]
 
 
-def check_teams(scenario: ChargingScenario, cars: int) -> int:
+def check_teams(case: "ChargingCase") -> int:
     """Returns the bytes that the largest team takes."""
-    teams = [(label, m) for label, m in scenario.methods.items() if isinstance(m, Dwl)]
-    checks = (partial(_check_team, scenario, label, method, cars) for label, method in teams)
-    return max(gather(*checks), default=0)
+    labels = [label for label, m in case.scenario.methods.items() if isinstance(m, Dwl)]
+    return max(gather(*(partial(_check_team, case, label) for label in labels)), default=0)
 
 
-def _check_team(scenario: ChargingScenario, label: str, method: Dwl, cars: int) -> int:
+def _check_team(case: "ChargingCase", label: str) -> int:
     def fault(key: str, message: str) -> Fault:
         return scenario.fault(f"methods.{label}.{key}", message)
 
-    names = list(policy_weights(scenario, method))
+    scenario, cars, names = case.scenario, case.device_count, list(policy_weights(case, label))
+    method: Any = scenario.methods[label]
     if "price" in names and not scenario.tariff:
         raise InputError(fault("policies", "the price policy needs a `tariff`. Add one."))
     for name in names:
@@ -75,7 +111,7 @@ def _check_team(scenario: ChargingScenario, label: str, method: Dwl, cars: int) 
     else:
         most = min(cars if method.neighbours == "complete" else method.neighbour_count, cars - 1)
     if method.newcomers and not (
-        method.newcomers.count <= round(method.share * cars)
+        method.newcomers.count <= round(method.share * case.car_count)
         and method.newcomers.training_days <= scenario.training_days
     ):
         raise InputError(fault("newcomers", "there are not so many chargers, or days. Lower it."))
@@ -95,7 +131,7 @@ def create_controller(
     case: "ChargingCase", street: Street, label: str, link: Link, seeds: np.random.SeedSequence
 ) -> DwlController:
     method: Any = case.scenario.methods[label]
-    weights, on_meter = policy_weights(case.scenario, method), case.signal(label) == "meter"
+    weights, on_meter = policy_weights(case, label), case.signal(label) == "meter"
     labels = case.winner_names[FIRST_POLICY:]
     rows = [
         (_code(policy_class(name)), weight, labels.index(name), labels.index(f"remote {name}"))
@@ -106,11 +142,12 @@ def create_controller(
     members = np.flatnonzero(street.devices["managed_from"] < NEVER)
     states, links = (
         [_states(n, method, on_meter) for n in weights],
-        _neighbours(case, method, members),
+        _neighbours(case, method, street.devices, members),
     )
-    agents = team.create_team(method, states, len(ACTIONS), links, link, seeds)
+    actions = count_actions(street.devices) if on_meter else 2
+    agents = team.create_team(method, states, actions, links, link, seeds, pass_ties=actions > 2)
     if method.newcomers:
-        newcomers = members[-method.newcomers.count :]
+        newcomers = members[members < case.car_count][-method.newcomers.count :]
         day = case.first_evaluation_day - method.newcomers.training_days
         street.devices["managed_from"][newcomers] = day * case.steps_per_day
         for car in newcomers:
@@ -120,18 +157,30 @@ def create_controller(
     return DwlController(street, np.array(rows, OBJECTIVE), agents, on_meter, method.guard, voltage)
 
 
-def _neighbours(case: "ChargingCase", method: Dwl, members: Ints) -> Ints:
-    cars, count = case.car_count, method.neighbour_count
-    if method.neighbours != "nearest":
-        return neighbours.by_name(method.neighbours, count, members, cars)
-    buses = case.feeder.home_buses[case.car_homes[members]]
-    nodes = dict(zip(members.tolist(), buses.tolist(), strict=True))
-    return neighbours.nearest(create_nxgraph(case.feeder.net), nodes, count, cars)
+def _neighbours(case: "ChargingCase", method: Dwl, devices: Records, members: Ints) -> Ints:
+    """Unless pairs are listed, a device's neighbours are of its own kind."""
+    agents, count = len(devices), method.neighbour_count
+    if isinstance(method.neighbours, list) or not len(members):
+        return neighbours.by_name(method.neighbours, count, members, agents)
+    buses, by_kind = case.feeder.home_buses[devices["home"]], []
+    for kind in np.unique(devices["kind"][members]):
+        peers = members[devices["kind"][members] == kind]
+        if method.neighbours == "nearest":
+            nodes = dict(zip(peers.tolist(), buses[peers].tolist(), strict=True))
+            by_kind.append(
+                neighbours.nearest(create_nxgraph(case.feeder.net), nodes, count, agents)
+            )
+        else:
+            by_kind.append(neighbours.by_name(method.neighbours, count, peers, agents))
+    joined = np.full((agents, max(rows.shape[1] for rows in by_kind)), NONE)
+    for rows in by_kind:
+        np.maximum(joined[:, : rows.shape[1]], rows, out=joined[:, : rows.shape[1]])
+    return joined
 
 
 def _states(name: str, method: Dwl, on_meter: bool) -> int:
     policy = policy_class(name)
-    if not issubclass(policy, BuiltInPolicy):
+    if not (issubclass(policy, BuiltInPolicy) and policy.has_bands):
         return policy.states
     return (policy.states if on_meter else policy.central_states) * method.resolution
 

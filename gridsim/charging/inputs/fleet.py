@@ -1,22 +1,21 @@
 """The cars of a run, and their visits to their chargers."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from gridsim.charging.inputs.calendar import Calendar
-from gridsim.charging.inputs.spread import draw, draw_delay_minutes, normal, usual_minutes
 from gridsim.charging.schema import ChargingScenario, Fleet
 from gridsim.devices.car import VISIT, charged_for, energy_on_arrival
-from gridsim.devices.device import DEVICE, NEVER
+from gridsim.devices.device import CAR, create_devices
+from gridsim.devices.spread import draw, draw_delay_minutes, normal, usual_minutes
+from gridsim.devices.uptake import Randomness
 from gridsim.engine.kernels import Floats, Ints, Records, kernel
 from gridsim.errors import InputError
-from gridsim.grid.distribution.feeder import Feeder
 
 PAPER_CHARGER_KW = 1.43
-
-Randomness = Callable[[str], np.random.Generator]  # a generator for each fleet key
+FRIDAY = 4
+RANGE_USED = 0.8  # of a battery's target, beyond which every driver plugs in
 
 
 class Trips(NamedTuple):
@@ -28,58 +27,79 @@ class Trips(NamedTuple):
     kwh: Floats
 
 
-def check_fleet(scenario: ChargingScenario, cars: int, homes: int) -> None:
-    fleet, faults = scenario.fleet, []
-    if cars > homes:
-        key = "fleet.count" if fleet.count else "fleet.log"
-        faults.append((key, f"there are {cars:,} cars but only {homes} homes. Raise `homes`."))
-    for key in ("trip_kwh", "arrive", "depart"):
-        if fleet.log and getattr(fleet, key) != Fleet.model_fields[key].default:
-            faults.append((f"fleet.{key}", "the log gives the trips. Remove this key, or the log."))
+def check_fleet(scenario: ChargingScenario, key: str, cars: int) -> None:
+    fleet, faults = scenario.fleets[key], []
+    for name in ("trip_kwh", "arrive", "depart", "days", "plug_in_share"):
+        if fleet.log and getattr(fleet, name) != Fleet.model_fields[name].default:
+            faults.append((name, "the log gives the trips. Remove this key, or the log."))
     sizes = (fleet.trip_kwh, fleet.battery_kwh, fleet.target_soc)
     if not fleet.log and all(isinstance(size, float | list) for size in sizes):
         trip, battery, target = (np.resize(np.array(s), cars) for s in sizes)
         if (trip > battery * target).any():
             message = "the trip takes more than the battery holds at its target. Lower it."
-            faults.append(("fleet.trip_kwh", message))
+            faults.append(("trip_kwh", message))
+    rated_kw = fleet.charger_kw or (np.inf if fleet.log else PAPER_CHARGER_KW)
+    if isinstance(rated_kw, float | list) and (fleet.min_kw or 0) > np.min(rated_kw):
+        faults.append(("min_kw", f"it is above charger_kw, {np.min(rated_kw):g}. Lower it."))
     if usual_minutes(fleet.arrive) == usual_minutes(fleet.depart):
-        faults.append(("fleet.depart", "the car leaves as it arrives. Give another time."))
+        faults.append(("depart", "the car leaves as it arrives. Give another time."))
     if faults:
-        raise InputError(*(scenario.fault(*fault) for fault in faults))
+        raise InputError(*(scenario.fault(f"{key}.{name}", message) for name, message in faults))
 
 
 def draw_cars(
-    fleet: Fleet, default_kw: float | list[float], feeder: Feeder, homes: Ints, rng: Randomness
+    fleet: Fleet, default_kw: float | list[float], count: int, rng: Randomness
 ) -> Records:
-    """A car for each of these homes. Car i is the same whatever their number."""
-    cars = np.zeros(len(homes), DEVICE)
-    cars["home"], cars["in_service"] = homes, True
-    cars["managed_from"] = -NEVER
-    cars["transformer"], cars["phase"] = feeder.home_transformers[homes], feeder.home_phases[homes]
+    """Car i is the same whatever their number."""
+    cars = create_devices(CAR, count)
     cars["rated_kw"] = draw(fleet.charger_kw or default_kw, rng("charger_kw"), cars.shape)
+    cars["least_kw"] = cars["rated_kw"].clip(max=np.inf if fleet.min_kw is None else fleet.min_kw)
     cars["capacity_kwh"] = draw(fleet.battery_kwh, rng("battery_kwh"), cars.shape)
-    cars["efficiency"] = draw(fleet.efficiency, rng("efficiency"), cars.shape).clip(max=1)
+    efficiency = draw(fleet.efficiency, rng("efficiency"), cars.shape).clip(max=1)
+    cars["efficiency"] = cars["discharge_efficiency"] = efficiency
     target_soc = draw(fleet.target_soc, rng("target_soc"), cars.shape).clip(max=1)
     cars["target_kwh"] = target_soc * cars["capacity_kwh"]
+    if fleet.discharge_kw:
+        cars["discharge_kw"] = draw(fleet.discharge_kw, rng("discharge_kw"), cars.shape)
+        cars["wear_cost"] = fleet.wear_cost
     return cars
 
 
-def draw_trips(fleet: Fleet, cars: Records, days: int, rng: Randomness) -> Trips:
+def mark_batteries(fleet: Fleet, cars: Records) -> None:
+    """Set the levels that follow from each battery's size, once that is final."""
+    cars["taper_kwh"] = (fleet.taper_soc or np.inf) * cars["capacity_kwh"]
+    if fleet.discharge_kw:
+        cars["floor_kwh"] = np.minimum(fleet.min_soc * cars["capacity_kwh"], cars["target_kwh"])
+
+
+def draw_trips(fleet: Fleet, cars: Records, calendar: Calendar, rng: Randomness) -> Trips:
     """One trip a day for each car. None takes more than the battery holds at its target."""
+    days = calendar.evaluation_days.stop
     shape, usual = (len(cars), days), usual_minutes(fleet.arrive)
     usual_arrive: Floats = np.arange(days, dtype=float) * 1440 + (usual - 720) % 1440
-    usual_depart = usual_arrive + (usual_minutes(fleet.depart) - usual) % 1440
+    stay_minutes = (usual_minutes(fleet.depart) - usual) % 1440
     kwh = np.minimum(draw(fleet.trip_kwh, rng("trip_kwh"), shape), cars["target_kwh"][:, None])
     arrive = usual_arrive + draw_delay_minutes(fleet.arrive, rng("arrive"), shape)
     depart = np.maximum(
-        usual_depart + draw_delay_minutes(fleet.depart, rng("depart"), shape), arrive
+        usual_arrive + stay_minutes + draw_delay_minutes(fleet.depart, rng("depart"), shape), arrive
     )
     # The last trips are also those before the first day, whose visits may still be under way.
-    lap, day = np.divmod(np.arange(-2, days), days)
+    lap, day = np.divmod(np.arange(-4 if fleet.days == "weekdays" else -2, days), days)
     arrive, depart = (time[:, day] + lap * days * 1440 for time in (arrive, depart))
-    depart[:, :-1] = np.minimum(depart[:, :-1], arrive[:, 1:])
-    car = np.arange(len(cars)).repeat(len(day))
-    return Trips(car, arrive.ravel(), depart.ravel(), kwh[:, day].ravel())
+    depart[:, :-1], kwh = np.minimum(depart[:, :-1], arrive[:, 1:]), kwh[:, day]
+    if fleet.days == "weekdays":
+        weekday = (calendar.first_noon.weekday() + lap * days + day + (usual < 720)) % 7
+        if usual + stay_minutes > 1440:
+            depart[:, weekday == FRIDAY] += 2 * 1440
+        arrive, depart, kwh = (values[:, weekday <= FRIDAY] for values in (arrive, depart, kwh))
+        depart[:, :-1] = np.minimum(depart[:, :-1], arrive[:, 1:])
+    plugs_in = np.ones(kwh.shape, bool)
+    if fleet.plug_in_share < 1:
+        plugs_in = rng("plug_in_share").random(kwh.shape) < fleet.plug_in_share
+        for trip in range(kwh.shape[1] - 1):
+            plugs_in[:, trip] |= kwh[:, trip] + kwh[:, trip + 1] > RANGE_USED * cars["target_kwh"]
+            kwh[:, trip + 1] += kwh[:, trip] * ~plugs_in[:, trip]
+    return Trips(np.nonzero(plugs_in)[0], arrive[plugs_in], depart[plugs_in], kwh[plugs_in])
 
 
 def draw_early_minutes(fleet: Fleet, trips: Trips, rng: Randomness) -> Floats:

@@ -1,6 +1,5 @@
 """The homes' base load on noon-to-noon days, and its forecast from earlier days."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +7,12 @@ import pandas as pd
 
 from gridsim.charging.inputs.calendar import Calendar
 from gridsim.charging.schema import ChargingScenario
-from gridsim.engine.kernels import Floats, Ints, kernel
+from gridsim.engine.kernels import Floats, Ints, Records, kernel
 from gridsim.errors import InputError
-from gridsim.scenario.limits import require_memory
 
 FORECAST_DAYS = 14
 ROTATION_DAYS = 30  # homes that share a column draw on days this close, and so of one season
-HOME_BYTES, VISIT_BYTES, CAR_STEP_BYTES = 10_000, 300, 45  # at the most, in one run
+HOME_BYTES, VISIT_BYTES, DEVICE_STEP_BYTES = 10_000, 300, 45  # at the most, in one run
 
 
 class Homes(NamedTuple):
@@ -22,6 +20,7 @@ class Homes(NamedTuple):
 
     profiles_kw: Floats  # by day, step of the day, and column
     source_days: Ints  # by day and shift
+    households: int  # the homes after these are depots, with no load of their own
 
 
 class Inputs(NamedTuple):
@@ -30,7 +29,9 @@ class Inputs(NamedTuple):
     homes: Homes
     base_kw: Floats  # by step and transformer
     forecast_kw: Floats  # by step and transformer, good for a day ahead
-    prices: Floats  # by step: the price, and its score
+    conditions: Records  # by step: the tariff and the weather
+    expected: Records  # their forecast, good for a day ahead; NaN where there is none
+    notice_steps: int  # how many steps ahead of now the true prices are published
 
 
 def find_days(scenario: ChargingScenario, times: pd.DatetimeIndex) -> Calendar:
@@ -52,39 +53,35 @@ def find_days(scenario: ChargingScenario, times: pd.DatetimeIndex) -> Calendar:
     )
 
 
-def count_homes(
-    scenario: ChargingScenario, calendar: Calendar, columns: int, cars: int | None
-) -> int:
-    """The same at every point of a sweep over the fleet. Refuses more than memory can hold."""
-    swept = [count for count in scenario.swept_values("fleet.count") if isinstance(count, int)]
-    if not scenario.homes and scenario.swept_values("fleet.log"):
+def count_homes(scenario: ChargingScenario, columns: int, stations: dict[str, int]) -> int:
+    """The same at every point of a sweep over a count. `stations` has the size of each log."""
+    if scenario.homes is not None:
+        return scenario.homes
+    groups = {k: g for k, g in scenario.uptakes.items() if getattr(g, "at", None) is None}
+    if any(scenario.swept_values(f"{key}.log") for key in groups):
         message = "a sweep over charging logs needs a fixed number of homes. Set it."
         raise InputError(scenario.fault("homes", message))
-    homes = scenario.homes or max(columns, cars or 0, *swept)
-    require_memory(
-        street_bytes(calendar, homes, cars or homes),
-        partial(scenario.fault, "fleet.count" if scenario.fleet.count else "homes"),
-        f"{homes:,} homes and {cars or homes:,} cars over {len(calendar.evaluation_days)} days",
-        "Lower homes, fleet.count or evaluation_days.",
-    )
-    return homes
+    counts = [stations.get(key, group.count) for key, group in groups.items()]
+    counts += [count for key in groups for count in scenario.swept_values(f"{key}.count")]
+    return max([columns, *(count for count in counts if isinstance(count, int))])
 
 
-def street_bytes(calendar: Calendar, homes: int, cars: int) -> int:
+def street_bytes(calendar: Calendar, homes: int, cars: int, recorded: int) -> int:
+    """`recorded` counts the devices whose every step is kept."""
     days, steps = calendar.evaluation_days.stop, len(calendar.evaluation_steps)
-    return cars * (days * VISIT_BYTES + steps * CAR_STEP_BYTES) + homes * HOME_BYTES
+    return cars * days * VISIT_BYTES + recorded * steps * DEVICE_STEP_BYTES + homes * HOME_BYTES
 
 
 def create_homes(load_kw: pd.DataFrame, calendar: Calendar, count: int) -> Homes:
     """No earlier day draws on the evaluation, whose own days do not depend on where it lies."""
     days, steps, columns = calendar.evaluation_days, calendar.steps_per_day, load_kw.shape[1]
     whole_kw = load_kw.loc[calendar.first_noon :].to_numpy(float)
-    whole_days, shifts = len(whole_kw) // steps, -(-count // columns)
+    whole_days, shifts = len(whole_kw) // steps, max(-(-count // columns), 1)
     source_days = np.vstack(
         [_rotated(days.start, shifts), _rotated(whole_days, shifts)[days.start : days.stop]]
     )
     used_kw = whole_kw[: (source_days.max() + 1) * steps]
-    return Homes(np.array(used_kw, order="C").reshape(-1, steps, columns), source_days)
+    return Homes(np.array(used_kw, order="C").reshape(-1, steps, columns), source_days, count)
 
 
 def _rotated(days: int, shifts: int) -> Ints:
@@ -100,8 +97,10 @@ def home_loads(homes: Homes, step: int, load_kw: Floats) -> None:
     _, steps, columns = homes.profiles_kw.shape
     for shift, day in enumerate(homes.source_days[step // steps]):
         first = shift * columns
-        for column in range(min(columns, len(load_kw) - first)):
+        for column in range(min(columns, homes.households - first)):
             load_kw[first + column] = homes.profiles_kw[day, step % steps, column]
+    for depot in range(homes.households, len(load_kw)):
+        load_kw[depot] = 0.0
 
 
 @kernel
@@ -113,7 +112,7 @@ def _sum_by_transformer(homes: Homes, transformers: Ints, load_kw: Floats, sum_k
 
 
 def transformer_base_kw(homes: Homes, home_transformers: Ints, other_load_kw: Floats) -> Floats:
-    """The load without cars, by step and transformer."""
+    """The load without devices, by step and transformer."""
     base_kw = np.tile(other_load_kw, (len(homes.source_days) * homes.profiles_kw.shape[1], 1))
     _sum_by_transformer(homes, home_transformers, np.zeros(len(home_transformers)), base_kw)
     return base_kw

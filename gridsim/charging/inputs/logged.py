@@ -20,21 +20,26 @@ class LoggedFleet(NamedTuple):
     notices: list[str]
 
 
-def count_stations(scenario: ChargingScenario, charges: pd.DataFrame) -> int:
-    stations, count = charges["station"].nunique(), scenario.fleet.count
+def count_stations(scenario: ChargingScenario, key: str, charges: pd.DataFrame) -> int:
+    stations, count = charges["station"].nunique(), scenario.fleets[key].count
+    if count == 0 or scenario.fleets[key].share is not None:
+        message = "a log's cars are its stations. Give a count of 1 or more, or leave it out."
+        raise InputError(scenario.fault(f"{key}.{'count' if count == 0 else 'share'}", message))
     if count and count > stations:
         message = f"the log has only {stations} stations. Lower it, or leave it out."
-        raise InputError(scenario.fault("fleet.count", message))
+        raise InputError(scenario.fault(f"{key}.count", message))
     return count or stations
 
 
-def place_log(scenario: ChargingScenario, charges: pd.DataFrame, calendar: Calendar) -> LoggedFleet:
+def place_log(
+    scenario: ChargingScenario, key: str, charges: pd.DataFrame, calendar: Calendar
+) -> LoggedFleet:
     """Stations become cars in the order of their first charges."""
     car, stations = pd.factorize(charges["station"])
-    count = count_stations(scenario, charges)
+    count = count_stations(scenario, key, charges)
     (shift, moved), (charger_kw, rated) = gather(
-        lambda: _shift_onto_evaluation(scenario, charges, calendar),
-        lambda: _rate_chargers(scenario, charges[car < count]),
+        lambda: _shift_onto_evaluation(scenario, key, charges, calendar),
+        lambda: _rate_chargers(scenario, key, charges[car < count]),
     )
     notices, origin = [*charges.attrs["notices"], *moved, *rated], calendar.first_noon - shift
     rows = pd.DataFrame({"car": car, "kwh": charges["energy_kwh"]})
@@ -55,7 +60,7 @@ def place_log(scenario: ChargingScenario, charges: pd.DataFrame, calendar: Calen
 
 
 def _shift_onto_evaluation(
-    scenario: ChargingScenario, charges: pd.DataFrame, calendar: Calendar
+    scenario: ChargingScenario, key: str, charges: pd.DataFrame, calendar: Calendar
 ) -> tuple[pd.Timedelta, list[str]]:
     """The whole weeks by which the log must move to cover every evaluation day, and a notice."""
     days = ((charges["plug_in"] - calendar.first_noon) // DAY).unique()
@@ -73,17 +78,17 @@ def _shift_onto_evaluation(
             f"{stop - start} evaluation days in a row without one. Lower evaluation_days, move "
             "evaluation_start, or give a longer log. A log moves only by whole weeks."
         )
-        raise InputError(scenario.fault("fleet.log", message))
+        raise InputError(scenario.fault(f"{key}.log", message))
     way = "later" if weeks > 0 else "earlier"
     notice = f"The charging log is moved {abs(weeks)} weeks {way}, to cover the evaluation days."
     return weeks * WEEK, [notice] if weeks else []
 
 
 def _rate_chargers(
-    scenario: ChargingScenario, charges: pd.DataFrame
+    scenario: ChargingScenario, key: str, charges: pd.DataFrame
 ) -> tuple[list[float], list[str]]:
     """Each station's highest power, and notices. The mean over a stay is only a lower bound."""
-    if scenario.fleet.charger_kw is not None:
+    if scenario.fleets[key].charger_kw is not None:
         return [], []
     shown_kw = charges.groupby("station", sort=False)["power_kw"].max()
     if shown_kw.isna().all():
@@ -91,7 +96,7 @@ def _rate_chargers(
             "the log gives no power or charging time, and the length of a stay does not show how "
             "fast a car charged. Set this to the chargers' rating, such as 7.4."
         )
-        faults = [scenario.fault("fleet.charger_kw", message), *charges.attrs["notices"]]
+        faults = [scenario.fault(f"{key}.charger_kw", message), *charges.attrs["notices"]]
         raise InputError(*faults)
     hours = ((charges["plug_out"] - charges["plug_in"]) / HOUR).clip(lower=0.5)
     mean_kw = (charges["energy_kwh"] / hours).where(charges["power_kw"].isna())

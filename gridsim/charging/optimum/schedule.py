@@ -8,14 +8,14 @@ import pandas as pd
 from gridsim.charging.inputs.fleet import best_service, car_of_visits
 from gridsim.charging.optimum.sessions import SESSION, uncontrolled_kw
 from gridsim.devices.device import FULL_WITHIN_KWH, NEVER
-from gridsim.engine.kernels import Bools, Records
+from gridsim.engine.kernels import Bools, Floats, Records
 
 if TYPE_CHECKING:
     from gridsim.charging.case import ChargingCase
 
 
 class Schedule(NamedTuple):
-    on: Bools  # by played step and car
+    power_kw: Floats  # by played step and device
     metrics: dict[str, Any]
     tables: dict[str, pd.DataFrame]
     timed_out: bool
@@ -45,7 +45,8 @@ def plan_evaluation(
     key = (sessions.tobytes(), managed.tobytes(), days, time_limit_s)
     if key not in case.last_plan:
         case.last_plan = {key: _schedule(case, sessions, managed, days, time_limit_s)}
-    return case.last_plan[key]
+    plan = case.last_plan[key]
+    return plan._replace(power_kw=plan.power_kw * cars["rated_kw"])
 
 
 def _schedule(
@@ -69,7 +70,7 @@ def _schedule(
         sessions["depart"] = sessions["depart"].clip(max=len(base_kw))
         sessions["grid_kwh"] *= (sessions["depart"] - sessions["arrive"]) / stay
     plan = plan_charging(base_kw, sessions, case.step_hours, length, limit_s)
-    on, power_kw = np.zeros((steps, cars), np.bool_), plan.power_kw[:cars, :steps]
+    on, power_kw = np.zeros((steps, cars)), plan.power_kw[:cars, :steps]
     on[:, : len(power_kw)] = power_kw.T > 0
     measured = slice(case.first_evaluation_day - days.start, len(days))
     load_kw = base_kw[:steps].sum(axis=1) + power_kw.sum(axis=0)

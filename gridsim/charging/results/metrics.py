@@ -8,9 +8,11 @@ import pandas as pd
 
 from gridsim.charging.environment import Environment
 from gridsim.charging.inputs.fleet import car_of_visits
-from gridsim.charging.results.history import History
-from gridsim.devices.car import shortfall_kwh
-from gridsim.engine.kernels import Floats, Records, kernel
+from gridsim.charging.results.bills import home_bills, owner_metrics
+from gridsim.charging.results.history import KIND_COLUMNS, History
+from gridsim.devices.car import charged_for, shortfall_kwh
+from gridsim.devices.device import PV
+from gridsim.engine.kernels import Floats, Ints, Records, kernel
 from gridsim.grid.distribution.thermal import ageing_rate, hot_spot_c
 from gridsim.grid.extremes import FULL_LOAD_PERCENT, HIGH, LOW, Report, loading_metrics
 from gridsim.grid.monitored import Element
@@ -22,7 +24,8 @@ if TYPE_CHECKING:
 def measure(
     case: "ChargingCase", environment: Environment
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-    cars, history = environment.street.devices, environment.history
+    devices, history = environment.street.devices, environment.history
+    cars = devices[: case.car_count]
     loading_percent = history.transformers["loading_percent"]
     heat_c = hot_spot_c(loading_percent, case.scenario.step_minutes, case.scenario.ambient_c)
     visits = _visits_table(case, cars, environment.visits.copy())
@@ -36,30 +39,44 @@ def measure(
         "rating_kva": case.feeder.ratings_kva.sum(),
         "max_hot_spot_c": np.fmax.reduce(heat_c, axis=None),
         "loss_of_life_hours": np.fmax.reduce(ageing_rate(heat_c).sum(axis=0)) * case.step_hours,
-        "switches_per_car_day": history.switches.sum() / len(cars) / case.scenario.evaluation_days,
+        "switches_per_car_day": history.switches.sum()
+        / (len(cars) or np.nan)
+        / case.scenario.evaluation_days,
     }
+    metrics |= owner_metrics(case, devices, history)
     grid = pd.DataFrame(history.grid, copy=True).replace(-np.inf, np.nan)
+    absent = [c for kind, c in enumerate(KIND_COLUMNS) if kind and kind not in devices["kind"]]
+    grid, homes = grid.drop(columns=absent), case.feeder.describe_homes()
     grid.insert(0, "step", np.arange(len(grid)))
     grid.insert(1, "time", case.time_of(np.array(case.evaluation_steps)))
     grid["hot_spot_c"] = np.fmax.reduce(heat_c, axis=1)
     if case.scenario.tariff:
-        grid["price"] = case.inputs.prices[history.first_step :, 0]
+        grid["price"] = case.conditions["price"][history.first_step :]
         metrics["cost"] = (grid["price"] * grid["charging_kw"]).sum() * case.step_hours
+        homes = homes.join(home_bills(case, devices, history))
+        metrics["bill"] = homes["bill"].sum()
+    if case.scenario.heat_pumps:
+        grid["outdoor_c"] = case.conditions["outdoor_c"][history.first_step :]
+    described = _devices_table(case, devices, history)
     agents = _by_step("agent", power_kw=history.power_kw, soc=history.soc, policy=history.winner)
     agents["policy"] = pd.Categorical.from_codes(
         agents["policy"], case.winner_names, validate=False
     )
+    steps, names = len(history.power_kw), described["device"].array
+    agents["device"] = pd.Categorical.from_codes(np.tile(names.codes, steps), dtype=names.dtype)
+    agents["home"] = np.tile(devices["home"], steps)
     transformers = _by_step(
         "transformer",
         transformer_kw=history.transformers["transformer_kw"],
         loading_percent=loading_percent,
         hot_spot_c=heat_c,
     )
-    names = [transformer.name for transformer in case.feeder.transformers]
-    transformers.insert(2, "name", pd.Categorical(names).take(transformers["transformer"]))
+    supplies = [transformer.name for transformer in case.feeder.transformers]
+    transformers.insert(2, "name", pd.Categorical(supplies).take(transformers["transformer"]))
     tables = {"agents": agents, "grid": grid, "transformers": transformers, "visits": visits}
     return metrics, tables | network | {
-        "homes": case.feeder.describe_homes(),
+        "homes": homes,
+        "devices": described,
         "cars": _cars_table(case, cars),
     }
 
@@ -71,7 +88,13 @@ def notices(case: "ChargingCase", metrics: dict[str, Any], tables: dict[str, Any
             "Some visits are too short for their chargers, so no method could serve them: "
             "see unservable_kwh, and the visits table."
         )
-    if not case.log and (tables["visits"]["arrive_soc"] == 0).any():
+    if metrics.get("unservable_kelvin_hours"):
+        yield (
+            "In this weather no method could keep every house within comfort_c, as a pump is too "
+            "small or cannot cool: see unservable_kelvin_hours."
+        )
+    logged = [row for group in case.groups if group.log for row in group.rows]
+    if (tables["visits"]["arrive_soc"][~tables["visits"]["agent"].isin(logged)] == 0).any():
         yield (
             "Some cars arrive empty. A trip that needs more than the battery holds is cut "
             "short: check fleet.trip_kwh and fleet.battery_kwh."
@@ -107,7 +130,18 @@ def _cars_table(case: "ChargingCase", cars: Records) -> pd.DataFrame:
     table = pd.DataFrame(cars[["rated_kw", "capacity_kwh", "target_kwh", "efficiency", "home"]])
     table = table.rename(columns={"rated_kw": "charger_kw", "capacity_kwh": "battery_kwh"})
     table.insert(0, "agent", np.arange(len(cars), dtype=np.int32))
-    return table.assign(station=case.log.stations) if case.log else table
+    logs = [pd.Series(group.log.stations, group.rows) for group in case.groups if group.log]
+    return table.assign(station=pd.concat(logs)) if logs else table
+
+
+def _devices_table(case: "ChargingCase", devices: Records, history: History) -> pd.DataFrame:
+    table = pd.DataFrame(devices[["home", "rated_kw", "capacity_kwh"]])
+    table.loc[devices["kind"] == PV, "capacity_kwh"] = 0.0
+    names = [group.name for group in case.groups for _ in group.rows]
+    table.insert(0, "device", pd.Categorical(names, dict.fromkeys(g.name for g in case.groups)))
+    table.insert(0, "agent", np.arange(len(devices), dtype=np.int32))
+    books = pd.DataFrame(history.devices[["drawn_kwh", "given_kwh", "opening_kwh"]])
+    return table.join(books).assign(closing_kwh=devices["energy_kwh"])
 
 
 def _by_step(item: str, **columns: Any) -> pd.DataFrame:
@@ -130,7 +164,9 @@ def _load_metrics(case: "ChargingCase", history: History) -> dict[str, Any]:
         "mean_delta_w": 1000 * np.abs(np.diff(load_kw.ravel())).mean(),
         "peak_kw": load_kw.max(),
         "peak_export_kw": max(0.0, -load_kw.min()),
-        "lossless_peak_kw": (by_day["base_load_kw"] + by_day["charging_kw"]).max(axis=1).mean(),
+        "lossless_peak_kw": np.sum([by_day[c] for c in ("base_load_kw", *KIND_COLUMNS)], axis=0)
+        .max(axis=1)
+        .mean(),
         "charged_kwh": by_day["charging_kw"].sum() * case.step_hours,
         "loss_kwh": by_day["loss_kw"].sum() * case.step_hours,
         "min_voltage_pu": by_day["min_voltage_pu"].min(),
@@ -144,16 +180,10 @@ def _visits_table(case: "ChargingCase", cars: Records, visits: Records) -> pd.Da
     visits["depart_kwh"][staying["visit"]] = staying["energy_kwh"]
     rows = (steps.start < visits["depart"]) & (visits["depart"] <= steps.stop)
     agent, visits = car_of_visits(cars)[rows], visits[rows]
-    battery_kwh, gain_kw = (
-        cars["capacity_kwh"][agent],
-        (cars["rated_kw"] * cars["efficiency"])[agent],
-    )
-    gained_kwh = {
-        "unserved_kwh": visits["depart_kwh"] - visits["arrive_kwh"],
-        "unservable_kwh": (visits["depart"] - visits["arrive"]) * case.step_hours * gain_kw,
-    }
-    for values in gained_kwh.values():
-        _to_shortfalls(visits["trip_kwh"].copy(), values)
+    battery_kwh, short_kwh = cars["capacity_kwh"][agent], np.zeros((2, len(visits)))
+    serving = cars.copy()
+    serving["in_service"] = True
+    _find_shortfalls(serving, agent, visits, case.step_hours, short_kwh)
     return pd.DataFrame(
         {
             "agent": agent.astype(np.int32),
@@ -161,15 +191,23 @@ def _visits_table(case: "ChargingCase", cars: Records, visits: Records) -> pd.Da
             "depart": case.time_of(visits["depart"]),
             "arrive_soc": visits["arrive_kwh"] / battery_kwh,
             "depart_soc": visits["depart_kwh"] / battery_kwh,
-            **gained_kwh,
+            "unserved_kwh": short_kwh[0],
+            "unservable_kwh": short_kwh[1],
         }
     )
 
 
 @kernel
-def _to_shortfalls(trip_kwh: Floats, gained_kwh: Floats) -> None:
-    for row in range(len(trip_kwh)):
-        gained_kwh[row] = shortfall_kwh(trip_kwh[row], gained_kwh[row])
+def _find_shortfalls(
+    cars: Records, car_of: Ints, visits: Records, step_hours: float, short_kwh: Floats
+) -> None:
+    """What each visit failed to put back of its trip, and what it would have at full power."""
+    for row, visit in enumerate(visits):
+        car = cars[car_of[row]]
+        start_kwh = car.target_kwh - visit.trip_kwh
+        best_kwh = charged_for(car, start_kwh, visit.depart - visit.arrive, step_hours)
+        short_kwh[0, row] = shortfall_kwh(visit.trip_kwh, visit.depart_kwh - visit.arrive_kwh)
+        short_kwh[1, row] = shortfall_kwh(visit.trip_kwh, best_kwh - start_kwh)
 
 
 def _service_metrics(visits: pd.DataFrame) -> dict[str, Any]:

@@ -12,7 +12,13 @@ from numpy.typing import NDArray
 
 from gridsim.errors import InputError
 from gridsim.grid.distribution.background import move_dependent_loads, scale_background
-from gridsim.grid.distribution.placement import BALANCED, LOAD_TABLES, place_homes
+from gridsim.grid.distribution.placement import (
+    BALANCED,
+    LOAD_TABLES,
+    Depots,
+    place_depots,
+    place_homes,
+)
 from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.distribution.supply import Transformer, find_supplies
 from gridsim.grid.distribution.topology import Indices, Topology
@@ -114,27 +120,36 @@ _latest: dict[tuple[object, ...], Feeder] = {}
 
 
 def build_feeder(
-    scenario: Scenario, grid: FeederGrid, homes: int, traces: int | None = None
+    scenario: Scenario, grid: FeederGrid, homes: int, traces: int | None = None, depots: Depots = ()
 ) -> Feeder:
-    """The scenario's network with its homes. `traces` is the number of base-load columns."""
+    """The scenario's network with its homes, and then its depots. `traces` counts load columns."""
     if grid.script:
         from gridsim.grid.solver import solver_class
 
         net = solver_class(scenario, grid.solver).read_script(scenario)
-        return add_homes(scenario, grid, net, homes, traces)
+        return add_homes(scenario, grid, net, homes, traces, depots)
     source = grid.network
     contents = source.read_bytes() if isinstance(source, Path) and source.is_file() else b""
-    key = (grid.model_dump_json(), sha256(contents).digest(), homes, traces)
+    key = (grid.model_dump_json(), sha256(contents).digest(), homes, traces, depots)
     if (feeder := _latest.get(key)) is None:
-        net = load_network(scenario, source) if source else generate_network(homes, grid.rating_kva)
-        feeder = add_homes(scenario, grid, net, homes, traces)
+        net = (
+            load_network(scenario, source)
+            if source
+            else generate_network(homes or 1, grid.rating_kva)
+        )
+        feeder = add_homes(scenario, grid, net, homes, traces, depots)
         _latest.clear()
         _latest[key] = feeder
     return replace(feeder, net=copy_network(feeder.net))
 
 
 def add_homes(
-    scenario: Scenario, grid: FeederGrid, net: Network, homes: int, traces: int | None = None
+    scenario: Scenario,
+    grid: FeederGrid,
+    net: Network,
+    homes: int,
+    traces: int | None = None,
+    depots: Depots = (),
 ) -> Feeder:
     """Put the homes on this network, which the feeder then owns."""
     import pandapower as pp
@@ -144,6 +159,7 @@ def add_homes(
         message = "nothing supplies it. Put an external grid (ext_grid) in service."
         raise InputError(scenario.fault("grid.network", message))
     places = place_homes(scenario, grid, topology, homes, traces)
+    places = pd.concat([places, *place_depots(scenario, topology, depots)])
     for table in LOAD_TABLES:
         if len(replaced := places.label[places.table == table].unique()):
             net[table] = net[table].drop(replaced)

@@ -16,6 +16,8 @@ BALANCED = -1  # the phases a, b and c are 0, 1 and 2
 LOW_VOLTAGE_KV = 1.0
 LOAD_TABLES = ("load", "asymmetric_load")
 
+Depots = tuple[tuple[str, int | str], ...]  # the key that names each, and its bus
+
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _NAMES_SHOWN = 10
 
@@ -31,9 +33,9 @@ def place_homes(
     """Each home's `bus` and `phase`, and the `table` and `label` of any load that it replaces."""
     net = topology.net
     if grid.buses:
-        places = pd.DataFrame({"table": "bus", "label": net.bus.index, "name": net.bus.name.values})
-        places = places.assign(bus=places.label, phase=BALANCED, live=topology.live)
-        places = _named(scenario, "grid.buses", grid.buses, places, homes)
+        places = _named(scenario, "grid.buses", grid.buses, _buses(topology), homes)
+    elif not (homes or grid.loads):
+        places = _buses(topology)
     elif grid.loads:
         places = _named(scenario, "grid.loads", grid.loads, _loads(net, topology), homes)
     else:
@@ -45,6 +47,17 @@ def place_homes(
         turns = [BALANCED] if grid.phases == "balanced" else list(map("abc".index, grid.phases))
         places = places.assign(phase=np.resize(turns, homes))
     return places
+
+
+def place_depots(scenario: Scenario, topology: Topology, depots: Depots) -> list[pd.DataFrame]:
+    """The same for each depot, which is on all three phases."""
+    return [_named(scenario, key, [bus], _buses(topology), 1) for key, bus in depots]
+
+
+def _buses(topology: Topology) -> pd.DataFrame:
+    buses = topology.net.bus
+    places = pd.DataFrame({"table": "bus", "label": buses.index, "name": buses.name.values})
+    return places.assign(bus=places.label, phase=BALANCED, live=topology.live)
 
 
 def _loads(net: Network, topology: Topology) -> pd.DataFrame:
@@ -81,7 +94,7 @@ def _named(
     scenario: Scenario, key: str, wanted: list[int | str], places: pd.DataFrame, homes: int
 ) -> pd.DataFrame:
     """The places that the scenario lists at `key`. A pattern skips those that are not live."""
-    kind = "bus" if key == "grid.buses" else "load"
+    kind = "load" if key == "grid.loads" else "bus"
     names = places.name.map(str, na_action="ignore").fillna("").astype(str)
     by_name = names.groupby(names).indices
     labels = places.label[places.table == places.table.iloc[0]] if len(places) else places.label

@@ -21,8 +21,9 @@ def _phase_letters(value: Any) -> Any:
     raise ValueError("give the homes' phases in turn, such as abc or [a, a, b], or else balanced")
 
 
+Place = Annotated[int | str, BeforeValidator(_index_or_name)]
 Places = Annotated[
-    list[Annotated[int | str, BeforeValidator(_index_or_name)]],
+    list[Place],
     Field(min_length=1),
     BeforeValidator(lambda value: [value] if isinstance(value, int | str) else value),
 ]

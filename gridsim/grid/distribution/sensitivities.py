@@ -45,7 +45,7 @@ def sensitivities(
     The compiled solver stands in for `solver_class` wherever it solves the same network. Raises
     `NotConvergedError` if these loads have no solution.
     """
-    with closing(_quickest_solver(feeder, solver_class)) as solver:
+    with closing(quickest_solver(feeder, solver_class)) as solver:
         flow, homes = solver.flow, len(load_kw)
 
         def read() -> Floats:
@@ -74,7 +74,7 @@ def sensitivities(
     )
 
 
-def _quickest_solver(feeder: Feeder, solver_class: type[Solver]) -> Solver:
+def quickest_solver(feeder: Feeder, solver_class: type[Solver]) -> Solver:
     if feeder.grid.script or CompiledSolver.refusal(feeder):
         return solver_class(feeder)
     return CompiledSolver(feeder if solver_class.three_phase else feeder.balanced)

@@ -166,7 +166,8 @@ class ChargingView(View):
             solver.solve(0)
         except NotConvergedError:
             return message("pandapower finds no solution for this step.", HALF)
-        ringed = ("car charging", self.case.feeder.home_buses[self.case.car_homes[car_kw > 0]])
+        homes = self.model.street.devices["home"][car_kw > 0]
+        ringed = ("car charging", self.case.feeder.home_buses[homes])
         return network_state(layout, solver.net, ringed, HALF)
 
 

@@ -1,4 +1,4 @@
-"""Fleet values that are exact, or drawn from a distribution."""
+"""Values of devices that are exact, or drawn from a distribution."""
 
 from typing import Annotated, Any, Generic, Self, TypeVar
 
@@ -89,7 +89,7 @@ def normal(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
 
 
 def draw(spread: Any, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-    """Values by car, and perhaps by day. A list is dealt out to the cars in turn."""
+    """Values by device, and perhaps by day. A list is dealt out to the devices in turn."""
     if not isinstance(spread, Distribution):
         by_car = np.resize(np.array(spread, float), shape[0])
         return np.broadcast_to(by_car, shape[::-1]).T

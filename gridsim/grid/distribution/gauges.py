@@ -1,0 +1,206 @@
+"""What the meters of a weak network show between two power flows, while devices take turns.
+
+A gauge is a home's voltage, or the loading of one phase of a cable or transformer. It follows the
+homes' loads in a straight line, which each power flow corrects. A device hears the gauges behind
+its own transformer, and knows how far its own power moves each, as it could see by switching.
+"""
+
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+
+from gridsim.engine.kernels import Floats, Ints, kernel
+from gridsim.grid.distribution.feeder import Feeder
+from gridsim.grid.distribution.sensitivities import quickest_solver, sensitivities
+from gridsim.grid.solver import Flow, NotConvergedError, Solver
+
+# What a device keeps clear of the limits, for the error of the straight lines.
+MARGIN_PU, SAFE_PERCENT, TRUSTED = 0.002, 97.0, 0.95
+HEARD_SHARE = 0.02  # of the most that any home moves a gauge: one that moves it less ignores it
+NO_ROW = -1
+
+
+class Gauges(NamedTuple):
+    """The rows of a transformer are its homes' voltages, and then the signed loadings."""
+
+    slopes: Floats  # by home and row, for each kW
+    heard: Floats  # by home and row: TRUSTED over the slope, or 0 if it ignores that gauge
+    own_rows: Ints  # by home
+    transformers: Ints  # by home
+    sources: Ints  # by transformer and row: the home, or the transformer or branch; or NO_ROW
+    unloaded: Floats  # by transformer and row, as are the rest
+    live: Floats
+    lower: Floats  # the range that is safe, less the error at the last power flow
+    upper: Floats
+    voltage_rows: int
+    safe_pu: tuple[float, float]
+
+
+def no_gauges(feeder: Feeder) -> Gauges:
+    return _create(feeder, 0, 0)
+
+
+def is_strong(
+    feeder: Feeder, solver_class: type[Solver], extremes_kw: Floats, kvar_per_kw: float
+) -> bool:
+    """Whether no voltage, cable or single phase is near its limit at any of these loads."""
+    limits = feeder.grid.voltage_pu
+    with closing(quickest_solver(feeder, solver_class)) as solver:
+        flow = solver.flow
+        for load_kw in extremes_kw:
+            flow.load_kw[:], flow.load_kvar[:] = load_kw, load_kw.clip(min=0) * kvar_per_kw
+            try:
+                solver.solve(0.0)
+            except NotConvergedError:
+                return False
+            high_pu = np.fmax(flow.voltage_pu, flow.high_voltage_pu)
+            if (
+                flow.voltage_pu.min() < limits.min + MARGIN_PU
+                or high_pu.max() > limits.max - MARGIN_PU
+                or (flow.branch_loading_percent > SAFE_PERCENT).any()
+                or (feeder.is_unbalanced and (flow.loading_percent > SAFE_PERCENT).any())
+            ):
+                return False
+    return True
+
+
+def create_gauges(feeder: Feeder, solver_class: type[Solver], extremes_kw: Floats) -> Gauges:
+    """`extremes_kw` has each home's lowest load, and its highest."""
+    lowest_kw, highest_kw = extremes_kw
+    load_kw = _near_limits(feeder, solver_class, highest_kw.clip(min=1.0))
+    lines = sensitivities(feeder, solver_class, load_kw, np.zeros_like(load_kw))
+    per_kw = lines.loading_percent_per_kw
+    percent = lines.loading_percent - per_kw @ load_kw
+    at_risk = np.maximum(abs(percent + per_kw @ lowest_kw), abs(percent + per_kw @ highest_kw))
+    at_risk, largest = at_risk > SAFE_PERCENT / 2, abs(per_kw).max(axis=1)
+    groups = []
+    for transformer in range(len(feeder.transformers)):
+        homes = np.flatnonzero(feeder.home_transformers == transformer)
+        fed = abs(per_kw[:, homes]).max(axis=1) > largest / 2
+        groups.append((homes, np.flatnonzero(fed & at_risk)))
+    gauges = _create(feeder, *np.max([(len(h), len(r)) for h, r in groups], axis=0).tolist())
+    for transformer, (homes, rows) in enumerate(groups):
+        first = gauges.voltage_rows
+        places = np.r_[: len(homes), first : first + len(rows)]
+        slopes = np.vstack([lines.low_pu_per_kw[np.ix_(homes, homes)], per_kw[np.ix_(rows, homes)]])
+        values = np.r_[lines.low_pu[homes], lines.loading_percent[rows]]
+        heard = abs(slopes) > HEARD_SHARE * abs(slopes).max(axis=1, keepdims=True)
+        gauges.slopes[np.ix_(homes, places)] = slopes.T
+        gauges.heard[np.ix_(homes, places)] = (TRUSTED / np.where(heard, slopes, np.inf)).T
+        gauges.unloaded[transformer, places] = values - slopes @ load_kw[homes]
+        gauges.sources[transformer, places] = np.r_[homes, lines.elements[rows]]
+        gauges.own_rows[homes] = np.arange(len(homes))
+    return gauges
+
+
+def for_one_run(gauges: Gauges) -> Gauges:
+    return gauges._replace(
+        live=gauges.live.copy(), lower=gauges.lower.copy(), upper=gauges.upper.copy()
+    )
+
+
+def _create(feeder: Feeder, voltages: int, loadings: int) -> Gauges:
+    homes, rows, limits = len(feeder.home_loads), voltages + loadings, feeder.grid.voltage_pu
+    shape = (len(feeder.transformers), rows)
+    return Gauges(
+        np.zeros((homes, rows)),
+        np.zeros((homes, rows)),
+        np.zeros(homes, np.int64),
+        np.array(feeder.home_transformers, np.int64),
+        np.full(shape, NO_ROW),
+        unloaded=np.zeros(shape),
+        live=np.zeros(shape),
+        lower=np.zeros(shape),
+        upper=np.zeros(shape),
+        voltage_rows=voltages,
+        safe_pu=(limits.min + MARGIN_PU, limits.max - MARGIN_PU),
+    )
+
+
+def _near_limits(feeder: Feeder, solver_class: type[Solver], load_kw: Floats) -> Floats:
+    """These loads, scaled down until they keep every limit: where the lines must be most true."""
+    with closing(quickest_solver(feeder, solver_class)) as solver:
+        flow = solver.flow
+        for share in 0.8 ** np.arange(15):
+            flow.load_kw[:] = share * load_kw
+            try:
+                solver.solve(0.0)
+            except NotConvergedError:
+                continue
+            if flow.voltage_pu.min() > feeder.grid.voltage_pu.min and not np.any(
+                solver.phase_loadings() > 100
+            ):
+                break
+    return share * load_kw
+
+
+@kernel
+def forget_errors(gauges: Gauges) -> None:
+    for transformer in range(len(gauges.live)):
+        for row in range(gauges.live.shape[1]):
+            safe = gauges.safe_pu if row < gauges.voltage_rows else (-SAFE_PERCENT, SAFE_PERCENT)
+            gauges.lower[transformer, row], gauges.upper[transformer, row] = safe
+
+
+@kernel
+def unload(gauges: Gauges) -> None:
+    for transformer in range(len(gauges.live)):
+        for row in range(gauges.live.shape[1]):
+            gauges.live[transformer, row] = gauges.unloaded[transformer, row]
+
+
+@kernel
+def add_load(gauges: Gauges, home: int, load_kw: float) -> None:
+    if load_kw and gauges.voltage_rows:
+        live, slopes = gauges.live[gauges.transformers[home]], gauges.slopes[home]
+        for row in range(len(live)):
+            live[row] += slopes[row] * load_kw
+
+
+@kernel
+def correct(gauges: Gauges, flow: Flow, transformer: int) -> bool:
+    """Take up the errors that a power flow shows. Returns whether any gauge is beyond its limit."""
+    live, sources, beyond = gauges.live[transformer], gauges.sources[transformer], False
+    lower, upper, supplies = gauges.lower[transformer], gauges.upper[transformer], len(gauges.live)
+    floor_pu, ceiling_pu = gauges.safe_pu
+    for row, source in enumerate(sources):
+        if source == NO_ROW:
+            continue
+        if row < gauges.voltage_rows:
+            low_pu = flow.voltage_pu[source]
+            high_pu = np.fmax(low_pu, flow.high_voltage_pu[source])
+            lower[row], upper[row] = live[row] + floor_pu - low_pu, live[row] + ceiling_pu - high_pu
+            beyond |= low_pu < floor_pu - MARGIN_PU or high_pu > ceiling_pu + MARGIN_PU
+            continue
+        worst = 0.0  # of the element's phases, which the power flow does not tell apart
+        for other in range(max(row - 2, gauges.voltage_rows), min(row + 3, len(live))):
+            worst = max(worst, abs(live[other]) * (sources[other] == source))
+        if source < supplies:
+            percent = flow.loading_percent[source]
+        else:
+            percent = flow.branch_loading_percent[source - supplies]
+        upper[row] = SAFE_PERCENT - (0.0 if np.isnan(percent) else percent - worst)
+        lower[row], beyond = -upper[row], beyond or percent > 100
+    return beyond
+
+
+@kernel
+def room_kw(gauges: Gauges, home: int, first: int, end: int) -> tuple[float, float]:
+    """The least and the most that this home can add to its load, by these rows."""
+    transformer, heard, least_kw, most_kw = gauges.transformers[home], gauges.heard[home], -1e9, 1e9
+    live, lower, upper = gauges.live[transformer], gauges.lower, gauges.upper
+    for row in range(first, end):
+        if heard[row]:
+            one = (lower[transformer, row] - live[row]) * heard[row]
+            other = (upper[transformer, row] - live[row]) * heard[row]
+            least_kw, most_kw = max(least_kw, min(one, other)), min(most_kw, max(one, other))
+    return least_kw, most_kw
+
+
+@kernel
+def own_voltage(gauges: Gauges, home: int) -> tuple[float, float]:
+    """In per unit: its voltage now, and the fall for each kW that it draws."""
+    transformer, row = gauges.transformers[home], gauges.own_rows[home]
+    margin_pu = gauges.live[transformer, row] - gauges.lower[transformer, row]
+    return gauges.safe_pu[0] + margin_pu, -gauges.slopes[home, row]

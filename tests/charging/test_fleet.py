@@ -135,7 +135,7 @@ def test_cars_charge_at_the_logged_power_however_long_they_stay(tmp_path):
 def test_a_station_without_a_power_is_rated_like_the_others_or_as_it_needs(tmp_path):
     rows = "d,2016-03-19 18:00,2016-03-20 07:00,10,\ne,2016-03-19 18:00,2016-03-19 19:00,45,\n"
     case = model_of(ev9(fleet=logged(tmp_path, nightly_log("2016-03-10", 11) + rows))).case
-    assert case.log.charger_kw == [7.4, 7.4, 7.4, 7.4, 45]
+    assert case.groups[0].log.charger_kw == [7.4, 7.4, 7.4, 7.4, 45]
     assert any("d (7.4 kW), e (45 kW)" in notice for notice in case.notices)
 
 

@@ -43,7 +43,7 @@ class Batch(NamedTuple):
             for place, position in enumerate(self.features):
                 self.observations[index, place] = seen[position]
 
-    def first_invalid(self, actions: int) -> int:
+    def first_unusable(self, actions: int) -> int:
         """`actions` is how many there are, or 0 if the decisions are in kW."""
         for index, value in enumerate(self.decisions):
             if not (0 <= value < actions and value % 1 == 0 if actions else np.isfinite(value)):
@@ -104,7 +104,7 @@ class BatchDriver:
             )
         batch.decisions[:] = decided
         actions = len(ACTIONS) * (self.controller.discrete or decided.dtype == bool)
-        if (index := self._kernels.first_invalid(actions)) != ALL_VALID:
+        if (index := self._kernels.first_unusable(actions)) != ALL_VALID:
             wanted = "an action from 0 to 3" if actions else "a finite power"
             raise RunError(f"{name}.act() gave {decided[index]} for device {index}: give {wanted}.")
         self._kernels.play_decisions(queued, actions, self._guard)

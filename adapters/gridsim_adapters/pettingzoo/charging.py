@@ -50,7 +50,7 @@ class _Learners(NamedTuple):
     rewards: Rows
     observations: Rows
 
-    def first_bad(self) -> int:
+    def first_invalid(self) -> int:
         for index, action in enumerate(self.actions):
             if action != 0 and action != 1:
                 return index
@@ -150,7 +150,7 @@ class ChargingEnv(GridEnv):
         self._open_next_step()
 
     def _advance(self) -> bool:
-        self._require_valid(self._learners.first_bad())
+        self._require_valid(self._learners.first_invalid())
         _step(self._model.physics, self)
         return not self._open_next_step()
 

@@ -23,6 +23,7 @@ from gridsim.charging.inputs.homes import (
     create_homes,
     find_days,
     forecast_kw,
+    read_demand,
     street_bytes,
     transformer_base_kw,
 )
@@ -40,11 +41,10 @@ from gridsim.engine.kernels import Floats, Records
 from gridsim.engine.simulation import Case, Metric
 from gridsim.errors import InputError, gather, suggest
 from gridsim.grid.distribution import gauges
-from gridsim.grid.distribution.feeder import build_feeder
 from gridsim.grid.distribution.paths import Paths, find_paths
 from gridsim.grid.solver import Flow, solver_class
 from gridsim.scenario.limits import require_memory
-from gridsim.scenario.traces import TraceFile, read_load_kw
+from gridsim.scenario.traces import TraceFile
 
 NEGLIGIBLE_EXPORTS = 0.01  # as a share of the imports
 
@@ -78,21 +78,21 @@ class ChargingCase(Case):
     def __init__(self, scenario: ChargingScenario) -> None:
         super().__init__(scenario)
         logs = {key: fleet.log for key, fleet in scenario.fleets.items() if fleet.log}
-        load_kw, self.solver_class, self.saved_policies, _, *read = gather(
-            lambda: read_load_kw(scenario.base_load, scenario.step_minutes),
+        demand, self.solver_class, self.saved_policies, _, *read = gather(
+            lambda: read_demand(scenario),
             lambda: solver_class(scenario, scenario.grid.solver),
             self._read_saved_policies,
             self._refuse_idle_keys,
             *(partial(read_log, log) for log in logs.values()),
         )
         charges = dict(zip(logs, read, strict=True))
-        self.calendar = calendar = find_days(scenario, load_kw.index)
+        self.calendar = calendar = find_days(scenario, demand.times)
         self.first_noon, self.time_of = calendar.first_noon, calendar.time_of
         self.steps_per_day, self.step_hours = calendar.steps_per_day, scenario.step_minutes / 60
         self.first_evaluation_day = calendar.evaluation_days.start
         self.days, self.evaluation_steps = calendar.evaluation_days.stop, calendar.evaluation_steps
         stations = {key: count_stations(scenario, key, log) for key, log in charges.items()}
-        households = count_homes(scenario, load_kw.shape[1], stations)
+        households = count_homes(scenario, demand.columns, stations)
         counts = count_devices(scenario, households, charges)
         self.car_count, self.device_count = (
             sum(counts[k] for k in scenario.fleets),
@@ -101,25 +101,27 @@ class ChargingCase(Case):
         self.run_bytes, depots = self._street_bytes(households), find_depots(scenario)
         if not (households or depots):
             raise InputError(scenario.fault("homes", "there is no home and no depot. Add some."))
-        self.groups, (self.conditions, self.expected, notices), self.feeder = gather(
+        self.groups, (self.conditions, self.expected, notices), (self.feeder, load_kw) = gather(
             lambda: read_groups(scenario, calendar, households, charges),
             lambda: read_conditions(scenario, calendar),
-            lambda: build_feeder(scenario, scenario.grid, households, load_kw.shape[1], depots),
+            lambda: demand.place(
+                households, depots, calendar.time_of(np.arange(self.evaluation_steps.stop))
+            ),
         )
         self.homes = create_homes(load_kw, calendar, households)
-        self.solver_class.check(scenario, self.feeder)
-        self.kvar_per_kw = np.tan(np.arccos(scenario.grid.power_factor))
+        self.solver_class.check(scenario, self.feeder.for_solver)
+        self.kvar_per_kw = demand.kvar_per_kw
         self.run_bytes += check_teams(self)
         self.winner_names = winner_names(scenario)
         self.last_plan: dict[Any, Any] = {}  # see planning.py
         log_notices = [notice for g in self.groups if g.log for notice in g.log.notices]
-        self.notices = [*load_kw.attrs["notices"], *notices, *log_notices]
+        self.notices = [*demand.notices, *notices, *log_notices]
 
     def model(self, label: str, run: int = 0) -> ChargingModel:
         return ChargingModel(self, label, run)
 
     def solver_metrics(self) -> Iterable[str]:
-        with closing(self.solver_class(self.feeder)) as solver:
+        with closing(self.solver_class(self.feeder.for_solver)) as solver:
             solver.solve(0)
             return solver.measure(1)[0]
 
@@ -127,6 +129,7 @@ class ChargingCase(Case):
     def inputs(self) -> Inputs:
         feeder = self.feeder
         base_kw = transformer_base_kw(self.homes, feeder.home_transformers, feeder.other_load_kw)
+        base_kw += feeder.series_kw
         expected_kw = forecast_kw(base_kw, self.steps_per_day) * (1 + self.scenario.forecast_error)
         notice_steps = int(self.scenario.tariff_notice_hours / self.step_hours)
         return Inputs(

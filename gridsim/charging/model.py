@@ -46,7 +46,7 @@ class ChargingModel(Simulation):
 
     def __init__(self, case: "ChargingCase", label: str, run: int = 0) -> None:
         super().__init__(case, label, run)
-        kind, self.solver = self.agent_class, case.solver_class(case.feeder)
+        kind, self.solver = self.agent_class, case.solver_class(case.feeder.for_solver)
         self.solver.keep_steps(len(case.evaluation_steps))
         self.label, self.run, in_batch = label, run, issubclass(kind, Controller)
         self.local_policies = (
@@ -57,7 +57,7 @@ class ChargingModel(Simulation):
         )
         self.environment = case.create_environment(
             run,
-            self.solver.flow,
+            self.solver.flow.of_homes(len(case.feeder.home_loads)),
             getattr(self.method, "participation", 1.0),
             devices,
             case.gauges_for(signals | ({"network"} if self._has_users_classes() else set())),
@@ -178,7 +178,7 @@ class ChargingModel(Simulation):
 
     def solve_grid(self) -> bool:
         try:
-            self.solver.solve(self._step_s * (self._steps.item() % self._all_steps))
+            self.solver.solve_with_series(self._step_s * (self._steps.item() % self._all_steps))
         except NotConvergedError:
             return False
         return True
@@ -247,7 +247,8 @@ class ChargingModel(Simulation):
         super().close()
 
     def _bind_environment(self) -> None:
-        ac: Any = getattr(self.solver, "state", None)
+        solver, steps = self.solver, self.street.now["step"]
+        ac: Any = solver.state_on_clock(steps) if isinstance(solver, CompiledSolver) else None
         self.physics = BoundKernels(self.environment)
         self._loop = BoundKernels(environment.CompiledLoop(self.environment, self.controller, ac))
 

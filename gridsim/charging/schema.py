@@ -152,8 +152,9 @@ class ChargingScenario(Scenario):
     """Days that are measured."""
     evaluation_start: date | None = None
     """The date whose noon starts the evaluation. By default it takes the last whole days."""
-    base_load: Trace
-    """The homes' demand without the devices below, one column for each home."""
+    base_load: Trace | None = None
+    """The homes' demand without the devices below, one column for each home. Without it, the
+    homes are the loads of a network that has `grid.profiles`."""
     homes: Whole | None = None
     """By default, the load columns or the largest `count` of a device, whichever are more."""
     grid: FeederGrid = FeederGrid()

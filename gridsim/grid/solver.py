@@ -11,6 +11,7 @@ import pandas as pd
 from gridsim.engine.kernels import Floats
 from gridsim.errors import InputError, suggest
 from gridsim.grid.distribution.feeder import Feeder
+from gridsim.grid.distribution.series import follow_series
 from gridsim.grid.elements import Network
 from gridsim.grid.extras import missing_extra
 from gridsim.grid.solvers.newton import NotConvergedError
@@ -38,6 +39,11 @@ class Flow(NamedTuple):
     high_voltage_pu: Floats  # by home, on the highest of its phases
     bus_high_voltage_pu: Floats  # by `feeder.buses`, on the highest phase
 
+    def of_homes(self, count: int) -> "Flow":
+        """The same arrays, without the sites that `Feeder.for_solver` lists after the homes."""
+        names = ("load_kw", "load_kvar", "voltage_pu", "high_voltage_pu")
+        return self._replace(**{name: getattr(self, name)[:count] for name in names})
+
 
 class Solver(ABC):
     """Solves one feeder, step after step, for one run."""
@@ -46,7 +52,7 @@ class Solver(ABC):
     three_phase: ClassVar[bool] = False  # whether it honours `feeder.home_phases`
 
     def __init__(self, feeder: Feeder) -> None:
-        self.feeder = feeder
+        self.feeder = feeder = feeder.for_solver
         homes, transformers = len(feeder.home_loads), len(feeder.transformers)
         branches, buses = len(feeder.branches), len(feeder.buses)
         self.flow = Flow(
@@ -66,6 +72,12 @@ class Solver(ABC):
 
         Write into its arrays, and raise `NotConvergedError` if there is no solution.
         """
+
+    def solve_with_series(self, time_s: float) -> None:
+        """Set the loads that stand for the network's own series, and then `solve`."""
+        if len((series := self.feeder.series).terms):
+            follow_series(series, round(time_s / series.step_s), *self.flow[:2])
+        self.solve(time_s)
 
     @classmethod  # noqa: B027
     def check(cls, scenario: Scenario, feeder: Feeder) -> None:

@@ -70,10 +70,28 @@ def read_series(trace: TraceFile, step_minutes: int) -> pd.Series:
     return series
 
 
+def read_power_kw(trace: TraceFile, step_minutes: int, generated: bool) -> pd.DataFrame:
+    """The power of elements of a network, a column for each. Generation may have either sign."""
+    trace = trace.model_copy(update={"add_up": bool(trace.add_up)})
+    recording = read_recording(open_sheet(trace), trace, load=True)
+    if generated:
+        # Columns such as `pv` and `wind` were taken for a home's generation and its load.
+        readings = pd.concat(recording.flows.values(), axis=1)
+        if readings.columns.is_unique and len(recording.flows) > 1:
+            recording.readings, recording.flows = readings, {}
+        recording.readings = recording.readings * np.where(recording.readings.sum() < 0, -1, 1)
+    return as_load_kw(trace, recording, step_minutes)
+
+
+def on_steps(trace: TraceFile, recording: Recording, step_minutes: int) -> pd.DataFrame:
+    """Each column's mean in each step of the local clock. Readings keep their clock times."""
+    return _resample(trace, recording, step_minutes, keep_energy=False)
+
+
 def _only_series(trace: TraceFile, recording: Recording, step_minutes: int) -> pd.Series:
     if recording.readings.shape[1] > 1:
         raise trace.error(f"has several series: {some(recording.readings)}. Set `columns` to one.")
-    return _resample(trace, recording, step_minutes, keep_energy=False).iloc[:, 0]
+    return on_steps(trace, recording, step_minutes).iloc[:, 0]
 
 
 def find_gaps(recording: Recording) -> list[str]:

@@ -9,8 +9,11 @@ from gridsim.charging.inputs.calendar import Calendar
 from gridsim.charging.schema import ChargingScenario
 from gridsim.engine.kernels import Floats, Ints, Records, kernel
 from gridsim.errors import InputError
+from gridsim.grid.distribution.demand import Demand
+from gridsim.scenario.traces import read_load_kw
 
 FORECAST_DAYS = 14
+LAST_DAY, MOST_DAYS = "2016-12-31", 3660  # of SimBench's year, and of its repeats
 ROTATION_DAYS = 30  # homes that share a column draw on days this close, and so of one season
 HOME_BYTES, VISIT_BYTES, DEVICE_STEP_BYTES = 10_000, 300, 45  # at the most, in one run
 
@@ -34,6 +37,22 @@ class Inputs(NamedTuple):
     notice_steps: int  # how many steps ahead of now the true prices are published
 
 
+def read_demand(scenario: ChargingScenario) -> Demand:
+    """SimBench's year is read for just the days that the runs and their forecasts need."""
+    step, trace = scenario.step_minutes, scenario.base_load
+    days = 1 + FORECAST_DAYS + scenario.training_days + scenario.evaluation_days
+    if not trace and days > MOST_DAYS:
+        message = f"with training, that is over {MOST_DAYS:,} days. Lower it, or training_days."
+        raise InputError(scenario.fault("evaluation_days", message))
+
+    def usual_times() -> pd.DatetimeIndex:
+        end = pd.Timestamp(scenario.evaluation_start or LAST_DAY) + pd.Timedelta(hours=12)
+        end += pd.Timedelta(days=scenario.evaluation_days if scenario.evaluation_start else 0)
+        return pd.date_range(end=end, periods=days * 1440 // step + 1, freq=f"{step}min")[:-1]
+
+    return Demand(scenario, scenario.grid, trace and read_load_kw(trace, step), step, usual_times)
+
+
 def find_days(scenario: ChargingScenario, times: pd.DatetimeIndex) -> Calendar:
     """Place the training and evaluation days among the trace's whole days."""
     start = (times[0] - pd.Timedelta(hours=12)).ceil("D") + pd.Timedelta(hours=12)
@@ -47,7 +66,9 @@ def find_days(scenario: ChargingScenario, times: pd.DatetimeIndex) -> Calendar:
             f"{scenario.training_days} training days and then {scenario.evaluation_days} "
             "evaluation days. Lower training_days or evaluation_days, or move evaluation_start."
         )
-        raise InputError(scenario.fault("base_load", message))
+        raise InputError(
+            scenario.fault("base_load" if scenario.base_load else "grid.profiles", message)
+        )
     return Calendar(
         start, scenario.step_minutes, range(history, history + scenario.evaluation_days)
     )

@@ -1,11 +1,16 @@
 """The network's own loads and generation, which stay beside the homes."""
 
 import numpy as np
+import pandas as pd
 
-from gridsim.grid.distribution.placement import LOAD_TABLES
+from gridsim.engine.kernels import Records
+from gridsim.errors import InputError
+from gridsim.grid.distribution.placement import LOAD_TABLES, identities, is_among
 from gridsim.grid.distribution.schema import FeederGrid
+from gridsim.grid.distribution.series import STEADY, TERM, as_terms
 from gridsim.grid.distribution.topology import Indices, Topology
-from gridsim.grid.elements import depends_on_voltage
+from gridsim.grid.elements import Network, depends_on_voltage
+from gridsim.scenario.base import Scenario
 
 NEGLIGIBLE_PU = 1e-6  # of a load's own impedance
 
@@ -16,6 +21,56 @@ _KINDS = (
     ("voltage-controlled generators", ("gen",), None),
     ("storage units", ("storage",), None),
 )
+
+
+def spared_loads(profiled: pd.DataFrame | None, keeps_loads: bool) -> list[tuple[str, int]]:
+    """SimBench's appliances are no homes, and a base load does not displace a user's series."""
+    if profiled is None:
+        return []
+    return identities(profiled[profiled.is_appliance | ((profiled.key != "") & (not keeps_loads))])
+
+
+def attach_series(
+    scenario: Scenario,
+    grid: FeederGrid,
+    net: Network,
+    places: pd.DataFrame,
+    profiled: pd.DataFrame | None,
+    keeps_loads: bool,
+) -> tuple[pd.DataFrame, Records, Records]:
+    """Take the profiled elements out of the network. Returns their sites, and the sites' terms.
+
+    Last come the homes' terms: with `keeps_loads`, each has that of the load whose place it takes.
+    """
+    if profiled is None:
+        return places[:0], np.zeros(0, TERM), np.zeros(0, TERM)
+    is_home = is_among(profiled, identities(places))
+    for row in () if keeps_loads else profiled[is_home & (profiled.key != "")].itertuples():
+        message = (
+            f"{row.name or f'load {row.label}'} has a series, but grid.loads puts a home with "
+            "base_load in its place. List it once, or remove base_load."
+        )
+        raise InputError(scenario.fault(row.key, message))
+    others = profiled[~is_home]
+    parts = [others.assign(home=-1)]
+    if keeps_loads and len(homes := places[places.table != "bus"].reset_index(names="home")):
+        own = homes[["home", "table", "label", "phase"]].merge(profiled.drop(columns="phase"))
+        steady = homes[~is_among(homes, identities(profiled))]
+        steady = steady.assign(kw=steady.kw * steady.scaling, kvar=steady.kvar * steady.scaling)
+        parts += [own, steady.assign(kw_column=STEADY, kvar_column=STEADY)]
+    terms = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+    for _, tables, key in _KINDS:
+        terms.loc[terms.table.isin(tables), ["kw", "kvar"]] *= getattr(grid, key) if key else 1.0
+    home_terms = as_terms(terms[terms.home >= 0].assign(load=lambda rows: rows.home))
+    sites = terms[["bus", "phase"]].drop_duplicates()
+    terms = terms.merge(sites.assign(load=len(places) + np.arange(len(sites))))
+    terms.loc[terms.home >= 0, "kw"] = 0.0
+    for table, labels in others.groupby("table").label:
+        if table == "gen":  # it still holds its voltage
+            net.gen.loc[labels, "p_mw"] = 0.0
+        else:
+            net[table] = net[table].drop(labels)
+    return sites, as_terms(terms), home_terms
 
 
 def scale_background(grid: FeederGrid, topology: Topology) -> list[str]:

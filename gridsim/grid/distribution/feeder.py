@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from hashlib import sha256
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gridsim.errors import InputError
-from gridsim.grid.distribution.background import move_dependent_loads, scale_background
+from gridsim.grid.distribution.background import (
+    attach_series,
+    move_dependent_loads,
+    scale_background,
+    spared_loads,
+)
 from gridsim.grid.distribution.placement import (
     BALANCED,
     LOAD_TABLES,
@@ -20,12 +23,13 @@ from gridsim.grid.distribution.placement import (
     place_homes,
 )
 from gridsim.grid.distribution.schema import FeederGrid
+from gridsim.grid.distribution.series import Series, Sites, site_kw
 from gridsim.grid.distribution.supply import Transformer, find_supplies
 from gridsim.grid.distribution.topology import Indices, Topology
 from gridsim.grid.elements import Network, copy_network
 from gridsim.grid.monitored import Element, live_buses, rated_branches
 from gridsim.grid.networks.generated import generate_network
-from gridsim.grid.networks.loading import load_network
+from gridsim.grid.networks.loading import network_key, shared_network
 from gridsim.grid.pandapower_internals import bus_rows
 from gridsim.grid.sequences import Sequences, split_sequences
 from gridsim.grid.solvers.newton import try_power_flow
@@ -48,6 +52,9 @@ class Feeder:
     branches: tuple[Element, ...]  # every other line and transformer that has a rating
     buses: tuple[Element, ...]  # those that are live
     notices: tuple[str, ...]
+    series: Series  # of the network's own elements, which `net` no longer holds
+    sites: Sites
+    start: pd.Timestamp | None = None  # of the series
 
     @property
     def home_buses(self) -> Indices:
@@ -59,8 +66,34 @@ class Feeder:
 
     @property
     def other_load_kw(self) -> NDArray[np.float64]:
-        """What each transformer carries without the homes: other loads, less generation."""
+        """What each transformer carries without homes or series: other loads, less generation."""
         return np.array([transformer.supplied_kw(self.net) for transformer in self.transformers])
+
+    @cached_property
+    def for_solver(self) -> "Feeder":
+        """The same with its sites listed as further homes, whose loads `follow_series` sets."""
+        loads, phases, shares, _ = self.sites
+        if not len(loads):
+            return self
+        return replace(
+            self,
+            home_loads=np.append(self.home_loads, loads),
+            home_transformers=np.append(self.home_transformers, shares.argmax(axis=1)),
+            home_phases=np.append(self.home_phases, np.where(self.is_unbalanced, phases, BALANCED)),
+            sites=self.sites._replace(loads=loads[:0]),
+        )
+
+    def following(self, factors: pd.DataFrame, step_s: float) -> "Feeder":
+        """The same with its series' values, by time and column."""
+        series = self.series._replace(factors=np.array(factors, float, order="C"), step_s=step_s)
+        return replace(self, series=series, start=factors.index[0])
+
+    @cached_property
+    def series_kw(self) -> NDArray[np.float64]:
+        """What its series add to `other_load_kw`, by step. With none, it is one row of zeros."""
+        if not len(self.series.terms):
+            return np.zeros((1, len(self.transformers)))
+        return site_kw(self.series, self.sites)
 
     @cached_property
     def circuit(self) -> "Circuit":
@@ -120,24 +153,32 @@ _latest: dict[tuple[object, ...], Feeder] = {}
 
 
 def build_feeder(
-    scenario: Scenario, grid: FeederGrid, homes: int, traces: int | None = None, depots: Depots = ()
+    scenario: Scenario,
+    grid: FeederGrid,
+    homes: int,
+    traces: int | None = None,
+    depots: Depots = (),
+    profiled: pd.DataFrame | None = None,
 ) -> Feeder:
-    """The scenario's network with its homes, and then its depots. `traces` counts load columns."""
+    """The scenario's network with its homes, and then its depots.
+
+    `traces` counts the columns of the base load. If it is 0, each home keeps the load whose place
+    it takes. `profiled` has the elements that follow series, as `Profiles.elements`.
+    """
     if grid.script:
         from gridsim.grid.solver import solver_class
 
         net = solver_class(scenario, grid.solver).read_script(scenario)
         return add_homes(scenario, grid, net, homes, traces, depots)
-    source = grid.network
-    contents = source.read_bytes() if isinstance(source, Path) and source.is_file() else b""
-    key = (grid.model_dump_json(), sha256(contents).digest(), homes, traces, depots)
+    source, followers = grid.network, profiled is not None and profiled.to_csv()
+    key = (grid.model_dump_json(), source and network_key(source), homes, traces, depots, followers)
     if (feeder := _latest.get(key)) is None:
         net = (
-            load_network(scenario, source)
+            copy_network(shared_network(scenario, source))
             if source
             else generate_network(homes or 1, grid.rating_kva)
         )
-        feeder = add_homes(scenario, grid, net, homes, traces, depots)
+        feeder = add_homes(scenario, grid, net, homes, traces, depots, profiled)
         _latest.clear()
         _latest[key] = feeder
     return replace(feeder, net=copy_network(feeder.net))
@@ -150,28 +191,36 @@ def add_homes(
     homes: int,
     traces: int | None = None,
     depots: Depots = (),
+    profiled: pd.DataFrame | None = None,
 ) -> Feeder:
     """Put the homes on this network, which the feeder then owns."""
     import pandapower as pp
 
-    topology = Topology(net)
+    topology, keeps_loads = Topology(net), traces == 0
     if not topology.live.any():
         message = "nothing supplies it. Put an external grid (ext_grid) in service."
         raise InputError(scenario.fault("grid.network", message))
-    places = place_homes(scenario, grid, topology, homes, traces)
-    places = pd.concat([places, *place_depots(scenario, topology, depots)])
+    net.pop("profiles", None)
+    spared = spared_loads(profiled, keeps_loads)
+    places = place_homes(scenario, grid, topology, homes, traces, spared)
+    places = pd.concat([places, *place_depots(scenario, topology, depots)], ignore_index=True)
+    sites, terms, home_terms = attach_series(scenario, grid, net, places, profiled, keeps_loads)
     for table in LOAD_TABLES:
         if len(replaced := places.label[places.table == table].unique()):
             net[table] = net[table].drop(replaced)
     notices = scale_background(grid, topology)
-    buses = places.bus.to_numpy(np.int64)
-    if move_dependent_loads(topology, buses):
+    buses, site_buses = places.bus.to_numpy(np.int64), sites.bus.to_numpy(np.int64)
+    if move_dependent_loads(topology, loaded := np.append(buses, site_buses)):
         topology = Topology(net)
-    loads = np.asarray(pp.create_loads(net, buses, p_mw=0.0), np.int64)
+    loads, site_loads = np.split(
+        np.asarray(pp.create_loads(net, loaded, 0.0), np.int64), [len(buses)]
+    )
     if reason := try_power_flow(net):
         raise InputError(scenario.fault("grid.network", reason))
 
-    transformers, home_transformers = find_supplies(topology, buses, grid.rating_kva, notices)
+    transformers, home_transformers, site_shares = find_supplies(
+        topology, buses, site_buses, grid.rating_kva, notices
+    )
     if (
         grid.rating_kva
         and not np.isclose([t.rating_kva for t in transformers], grid.rating_kva).any()
@@ -185,4 +234,10 @@ def add_homes(
         live_buses(net),
     )
     homes_on = (loads, home_transformers, phases)
-    return Feeder(net, grid, *homes_on, transformers, tuple(branches), tuple(live), tuple(notices))
+    own = (
+        Series(np.zeros((0, 0)), np.inf, terms, len(loads)),
+        Sites(site_loads, sites.phase.to_numpy(np.int64), site_shares, home_terms),
+    )
+    return Feeder(
+        net, grid, *homes_on, transformers, tuple(branches), tuple(live), tuple(notices), *own
+    )

@@ -6,6 +6,7 @@ its own transformer, and knows how far its own power moves each, as it could see
 """
 
 from contextlib import closing
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -44,14 +45,18 @@ def no_gauges(feeder: Feeder) -> Gauges:
 def is_strong(
     feeder: Feeder, solver_class: type[Solver], extremes_kw: Floats, kvar_per_kw: float
 ) -> bool:
-    """Whether no voltage, cable or single phase is near its limit at any of these loads."""
-    limits = feeder.grid.voltage_pu
+    """Whether no voltage, cable or single phase is near its limit at any of these loads.
+
+    Each is tried with the network's own series at their lowest and at their highest.
+    """
+    limits, own_kw = feeder.grid.voltage_pu, feeder.series_kw.sum(axis=1)
+    times_s = {step and step * feeder.series.step_s for step in (own_kw.argmin(), own_kw.argmax())}
     with closing(quickest_solver(feeder, solver_class)) as solver:
         flow = solver.flow
-        for load_kw in extremes_kw:
+        for load_kw, time_s in product(extremes_kw, times_s):
             flow.load_kw[:], flow.load_kvar[:] = load_kw, load_kw.clip(min=0) * kvar_per_kw
             try:
-                solver.solve(0.0)
+                solver.solve(time_s)
             except NotConvergedError:
                 return False
             high_pu = np.fmax(flow.voltage_pu, flow.high_voltage_pu)

@@ -1,10 +1,12 @@
 """Chooses where on a network the homes are."""
 
 import re
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from gridsim.errors import InputError, suggest
 from gridsim.grid.distribution.schema import FeederGrid
@@ -28,20 +30,22 @@ def spread_order(count: int) -> Indices:
 
 
 def place_homes(
-    scenario: Scenario, grid: FeederGrid, topology: Topology, homes: int, traces: int | None
+    scenario: Scenario,
+    grid: FeederGrid,
+    topology: Topology,
+    homes: int,
+    traces: int | None,
+    spared: Collection[tuple[str, int]] = (),
 ) -> pd.DataFrame:
     """Each home's `bus` and `phase`, and the `table` and `label` of any load that it replaces."""
-    net = topology.net
-    if grid.buses:
-        places = _named(scenario, "grid.buses", grid.buses, _buses(topology), homes)
-    elif not (homes or grid.loads):
-        places = _buses(topology)
-    elif grid.loads:
-        places = _named(scenario, "grid.loads", grid.loads, _loads(net, topology), homes)
-    else:
-        places = _lowest_voltage(scenario, net, _loads(net, topology))
-        if not (grid.script or traces == len(places) == homes):
-            places = places.iloc[spread_order(len(places))]
+    listed = grid.loads or grid.buses
+    places = find_places(scenario, grid, topology, spared) if homes or listed else _buses(topology)
+    if listed and len(places) > homes:
+        count, key = len(places), "grid.loads" if grid.loads else "grid.buses"
+        message = f"it lists {count} places for {homes} homes. Set homes: {count}, or list fewer."
+        raise InputError(scenario.fault(key, message))
+    if not (listed or grid.script or traces == len(places) == homes):
+        places = places.iloc[spread_order(len(places))]
     places = places.iloc[np.arange(homes) % len(places)]
     if grid.phases:
         turns = [BALANCED] if grid.phases == "balanced" else list(map("abc".index, grid.phases))
@@ -49,27 +53,67 @@ def place_homes(
     return places
 
 
+def find_places(
+    scenario: Scenario, grid: FeederGrid, topology: Topology, spared: Collection[tuple[str, int]]
+) -> pd.DataFrame:
+    """Where homes can go. They take a `spared` load, by table and label, only if it is listed."""
+    if grid.buses:
+        return find_named(scenario, "grid.buses", "bus", grid.buses, _buses(topology))
+    loads = list_elements(topology, LOAD_TABLES)
+    if grid.loads:
+        return find_named(scenario, "grid.loads", "load", grid.loads, loads)
+    return _lowest_voltage(scenario, topology.net, loads[~is_among(loads, spared)], bool(spared))
+
+
 def place_depots(scenario: Scenario, topology: Topology, depots: Depots) -> list[pd.DataFrame]:
     """The same for each depot, which is on all three phases."""
-    return [_named(scenario, key, [bus], _buses(topology), 1) for key, bus in depots]
+    places = [find_named(scenario, key, "bus", [bus], _buses(topology)) for key, bus in depots]
+    for (key, bus), found in zip(depots, places, strict=True):
+        if len(found) > 1:
+            raise InputError(scenario.fault(key, f"{len(found)} buses match {bus!r}. Name one."))
+    return places
+
+
+def list_elements(topology: Topology, tables: Sequence[str]) -> pd.DataFrame:
+    """A row for each element of these tables, with its place and its saved `kw` and `kvar`."""
+    net, frames = topology.net, []
+    for table in [table for table in tables if len(net[table])] or tables[:1]:
+        rows, is_asymmetric = net[table], table.startswith("asymmetric")
+        live = rows.in_service.to_numpy(bool) & topology.live[topology.positions(rows.bus)]
+        columns = {
+            "table": table,
+            "label": rows.index,
+            "name": _text(rows, "name"),
+            "bus": rows.bus.to_numpy(np.int64),
+            "phase": _phases(rows) if is_asymmetric else BALANCED,
+            "live": live & ~rows.get("slack", np.False_),
+            "kw": 1000 * rows.filter(regex="^p_(._)?mw$").astype(float).sum(axis=1),
+            "kvar": 1000 * rows.filter(regex="^q_(._)?mvar$").astype(float).sum(axis=1),
+            "scaling": rows.scaling.astype(float),
+            "profile": _text(rows, "profile"),
+        }
+        frames.append(pd.DataFrame(columns))
+    return pd.concat(frames, ignore_index=True)
+
+
+def identities(elements: pd.DataFrame) -> list[tuple[str, int]]:
+    return list(zip(elements.table, elements.label, strict=True))
+
+
+def is_among(elements: pd.DataFrame, others: Collection[tuple[str, int]]) -> NDArray[np.bool_]:
+    known = set(others)
+    return np.array([identity in known for identity in identities(elements)], bool)
 
 
 def _buses(topology: Topology) -> pd.DataFrame:
     buses = topology.net.bus
-    places = pd.DataFrame({"table": "bus", "label": buses.index, "name": buses.name.values})
+    places = pd.DataFrame({"table": "bus", "label": buses.index, "name": _text(buses, "name")})
     return places.assign(bus=places.label, phase=BALANCED, live=topology.live)
 
 
-def _loads(net: Network, topology: Topology) -> pd.DataFrame:
-    columns: list[dict[str, Any]] = []
-    for table in LOAD_TABLES:
-        rows = net[table]
-        live = rows.in_service.to_numpy(bool) & topology.live[topology.positions(rows.bus)]
-        phases = _phases(rows) if table == "asymmetric_load" and len(rows) else BALANCED
-        where = {"bus": rows.bus.to_numpy(np.int64), "phase": phases, "live": live}
-        columns.append({"table": table, "label": rows.index, "name": rows.name.values, **where})
-    frames = [pd.DataFrame(table) for table in columns if len(table["label"])]
-    return pd.concat(frames or [pd.DataFrame(columns[0])], ignore_index=True)
+def _text(rows: pd.DataFrame, column: str) -> Any:
+    cells = rows.reindex(columns=[column])[column].astype(object)
+    return cells.where(cells.notna(), "").map(str).to_numpy(object)
 
 
 def _phases(asymmetric_loads: pd.DataFrame) -> Indices:
@@ -78,24 +122,26 @@ def _phases(asymmetric_loads: pd.DataFrame) -> Indices:
     return np.where(drawing.sum(axis=1) == 1, drawing.argmax(axis=1), BALANCED)
 
 
-def _lowest_voltage(scenario: Scenario, net: Network, loads: pd.DataFrame) -> pd.DataFrame:
+def _lowest_voltage(
+    scenario: Scenario, net: Network, loads: pd.DataFrame, spares: bool
+) -> pd.DataFrame:
     loads = loads[loads.live]
     if loads.empty:
         message = (
             "it has no load in service and supplied, whose place a home could take. "
-            "List the homes' buses in grid.buses."
+            + "Those with series of yours stay. " * spares
+            + "List the homes' buses in grid.buses."
         )
         raise InputError(scenario.fault("grid.network", message))
     level_kv = net.bus.vn_kv.loc[loads.bus].to_numpy()
     return loads[level_kv <= max(LOW_VOLTAGE_KV, level_kv.min())]
 
 
-def _named(
-    scenario: Scenario, key: str, wanted: list[int | str], places: pd.DataFrame, homes: int
+def find_named(
+    scenario: Scenario, key: str, kind: str, wanted: list[int | str], places: pd.DataFrame
 ) -> pd.DataFrame:
     """The places that the scenario lists at `key`. A pattern skips those that are not live."""
-    kind = "load" if key == "grid.loads" else "bus"
-    names = places.name.map(str, na_action="ignore").fillna("").astype(str)
+    names = places.name
     by_name = names.groupby(names).indices
     labels = places.label[places.table == places.table.iloc[0]] if len(places) else places.label
     by_label = {label: [row] for row, label in labels.items()}
@@ -113,10 +159,6 @@ def _named(
         if not found:
             faults.append(f"the network has no {kind} {item!r}. {_hint(item, labels, by_name)}")
         rows += found
-    if len(rows) > homes and not faults:
-        faults.append(
-            f"it lists {len(rows)} places for {homes} homes. Set homes: {len(rows)}, or list fewer."
-        )
     if faults:
         raise InputError(*(scenario.fault(key, message) for message in faults))
     return places.iloc[rows]

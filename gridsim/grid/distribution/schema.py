@@ -1,11 +1,12 @@
 """The `grid` section of a scenario that places homes on a feeder."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
 from gridsim.grid.distribution.script import Script
 from gridsim.scenario.fields import NameOrFile, NonNegative, Positive, Section
+from gridsim.scenario.sources import Trace
 
 
 def _index_or_name(value: Any) -> Any:
@@ -41,6 +42,38 @@ class VoltageRange(Section):
     """The highest."""
 
 
+class Profile(Section):
+    """A series for some of the network's own elements, which are listed by index or by name."""
+
+    loads: Places | None = None
+    """The loads that follow it. `farm *` stands for every match."""
+    generators: Places | None = None
+    """Or the generators. An index is that of a static generator, if the network has any."""
+    storage: Places | None = None
+    """Or the storage units, which charge while it is positive."""
+    power: Trace | None = None
+    """Their active power: a column for each, or one that each follows. Reactive power keeps its
+    saved ratio to it."""
+    scaling: Trace | None = None
+    """Instead of `power`: one column of factors for their saved `p_mw` and `q_mvar`."""
+
+    @model_validator(mode="after")
+    def _one_kind_and_one_series(self) -> Self:
+        if [self.loads, self.generators, self.storage].count(None) != 2:
+            raise ValueError("give one of loads, generators and storage")
+        if bool(self.power) == bool(self.scaling):
+            raise ValueError("give either power or scaling")
+        return self
+
+
+ProfileChoice = Annotated[
+    Annotated[Literal["simbench", "none"], Tag("<name>")]
+    | Annotated[list[Profile], Field(min_length=1), Tag("<list>")],
+    Discriminator(lambda value: "<list>" if isinstance(value, list) else "<name>"),
+    BeforeValidator(lambda value: [value] if isinstance(value, dict) else value),
+]
+
+
 class FeederGrid(Section):
     """The distribution network, where the homes are on it, and what solves it."""
 
@@ -60,8 +93,11 @@ class FeederGrid(Section):
     phases: Phases | None = None
     """The homes' phases in turn, such as `abc`, or `balanced`. By default a home takes the phase of
     the load that it replaces. Only a three-phase solver tells them apart."""
+    profiles: ProfileChoice | None = None
+    """What the network's own loads, generators and storage follow. A SimBench network has its
+    profiles by default. With `none`, and in any other network, they keep their saved power."""
     load_scaling: NonNegative = 1.0
-    """Multiplies the network's loads that no home replaces."""
+    """Multiplies the network's own loads. It does not change `base_load`."""
     generation_scaling: NonNegative = 1.0
     """Multiplies the network's static generators, such as its solar panels."""
     rating_kva: Positive | None = None
@@ -78,8 +114,11 @@ class FeederGrid(Section):
     def _one_source_and_one_placement(self) -> Self:
         given = [key for key in ("network", "loads", "buses", "phases") if getattr(self, key)]
         given += [key for key in ("load_scaling", "generation_scaling") if getattr(self, key) != 1]
+        given += ["profiles"] * (self.profiles not in (None, "none"))
         if self.script and given:
             raise ValueError(f"script holds the network and its places. Remove {given[0]}")
+        if "profiles" in given and not self.network:
+            raise ValueError("profiles are for a network's own elements. Give network too")
         if self.loads and self.buses:
             raise ValueError("give loads or buses, not both")
         return self

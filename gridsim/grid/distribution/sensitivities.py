@@ -74,7 +74,19 @@ def sensitivities(
     )
 
 
-def quickest_solver(feeder: Feeder, solver_class: type[Solver]) -> Solver:
+class Probe:
+    """Solves trial loads of the homes, beside the network's own series. `flow` has only homes."""
+
+    def __init__(self, solver: Solver) -> None:
+        self.flow, self.solve = (
+            solver.flow.of_homes(solver.feeder.series.homes),
+            solver.solve_with_series,
+        )
+        self.phase_loadings, self.close = solver.phase_loadings, solver.close
+
+
+def quickest_solver(feeder: Feeder, solver_class: type[Solver]) -> Probe:
+    feeder = feeder.for_solver
     if feeder.grid.script or CompiledSolver.refusal(feeder):
-        return solver_class(feeder)
-    return CompiledSolver(feeder if solver_class.three_phase else feeder.balanced)
+        return Probe(solver_class(feeder))
+    return Probe(CompiledSolver(feeder if solver_class.three_phase else feeder.balanced))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from gridsim.grid.distribution.placement import spread_order
 from gridsim.grid.distribution.topology import Indices, Terminal, Topology
@@ -41,10 +42,22 @@ class Transformer(NamedTuple):
 
 
 def find_supplies(
-    topology: Topology, home_buses: Indices, given_kva: float | None, notices: list[str]
-) -> tuple[tuple[Transformer, ...], Indices]:
-    """The homes' transformers on a solved network, and each home's position among them."""
-    terminals, busbars, busbar_of_home = topology.supplies(topology.positions(home_buses))
+    topology: Topology,
+    home_buses: Indices,
+    other_buses: Indices,
+    given_kva: float | None,
+    notices: list[str],
+) -> tuple[tuple[Transformer, ...], Indices, NDArray[np.float64]]:
+    """The homes' transformers on a solved network, and each home's position among them.
+
+    Last comes the share of a load at each of `other_buses` that each transformer carries.
+    """
+    terminals, busbars, busbar_of = topology.supplies(positions := topology.positions(home_buses))
+    busbar_of_home, busbar_of_other = (
+        busbar_of[positions],
+        busbar_of[topology.positions(other_buses)],
+    )
+    carried = np.zeros((len(other_buses), len(terminals)))
     transformers: dict[int, Transformer] = {}
     home_transformers = np.zeros(len(home_buses), np.int64)
     for busbar, group in enumerate(busbars):
@@ -55,7 +68,9 @@ def find_supplies(
         shares = np.cumsum([transformers[index].rating_kva for index in group])
         turns = (spread_order(len(served)) + 0.5) / max(len(served), 1) * shares[-1]
         home_transformers[served] = np.array(group)[np.searchsorted(shares, turns)]
-    return _with_distinct_names([transformers[i] for i in sorted(transformers)]), home_transformers
+        carried[np.ix_(busbar_of_other == busbar, group)] = np.diff(shares, prepend=0) / shares[-1]
+    named = _with_distinct_names([transformers[i] for i in sorted(transformers)])
+    return named, home_transformers, carried
 
 
 def _rated_kva(topology: Topology, terminal: Terminal) -> float | None:

@@ -50,10 +50,11 @@ class Topology:
         return self.net.bus.index.get_indexer(buses)
 
     def supplies(self, buses: Indices) -> tuple[list[Terminal], list[list[int]], Indices]:
-        """What feeds these live buses, those terminals grouped by busbar, and each bus's group.
+        """What feeds these live buses, those terminals grouped by busbar, and the buses' groups.
 
         A zone below another that has one of the buses counts towards the upper one, so that no
-        power is measured twice.
+        power is measured twice. The groups are given for every bus of the network, with -1 where
+        none of these terminals feeds it.
         """
         zones = set(self.zones[buses].tolist())
         highest = [zone for zone in zones if zones.isdisjoint(self._zones_above(zone))]
@@ -70,9 +71,9 @@ class Topology:
         ]
         graph = self._graph(np.hstack([self._edges, np.reshape(inner, (-1, 3)).T]))
         *_, nearest = _search(graph, starts, return_predecessors=True)
-        group_of = np.zeros(len(self.zones), np.int64)
+        group_of = np.full(len(self.zones) + 1, -1)
         group_of[starts] = np.arange(len(starts))
-        return terminals, groups, group_of[nearest[buses]]
+        return terminals, groups, group_of[nearest.clip(min=-1)]
 
     def _zones_above(self, zone: int) -> Iterator[int]:
         while zone in self._upstream:

@@ -2,9 +2,9 @@
 
 import inspect
 import random
-import re
 from collections.abc import Callable
 from functools import cache
+from hashlib import sha256
 from itertools import product
 from json import JSONDecodeError
 from pathlib import Path
@@ -19,6 +19,7 @@ from gridsim.grid.extras import require_extra
 from gridsim.grid.networks.inspection import check_tables
 from gridsim.grid.networks.matpower import read_matpower
 from gridsim.grid.networks.pandapower_json import read_pandapower_json
+from gridsim.grid.networks.simbench_profiles import is_code
 from gridsim.scenario.base import Scenario
 
 _READERS = {".json": read_pandapower_json, ".m": read_matpower, ".mat": read_matpower}
@@ -31,13 +32,30 @@ _PHYSICAL_OPTIONS = {
 }
 
 
+_latest: dict[tuple[object, ...], Network] = {}
+
+
+def network_key(source: str | Path) -> tuple[object, ...]:
+    """It changes if the network does."""
+    contents = source.read_bytes() if isinstance(source, Path) and source.is_file() else b""
+    return source, sha256(contents).digest()
+
+
+def shared_network(scenario: Scenario, source: str | Path) -> Network:
+    """The network at `grid.network`, loaded once for all its readers. They must not change it."""
+    if (net := _latest.get(key := network_key(source))) is None:
+        _latest.clear()
+        _latest[key] = net = load_network(scenario, source)
+    return net
+
+
 def load_network(scenario: Scenario, source: str | Path) -> Network:
     """A new copy of the network at the scenario's `grid.network`."""
     if isinstance(source, Path):
         if not source.is_file():
             raise InputError(scenario.fault("grid.network", f"there is no file {source}."))
         return read_network(source)
-    if re.match(r"\d-", source):
+    if is_code(source):
         return _from_simbench(scenario, source)
     known = named_networks()
     if (name := source.removeprefix("create_")) not in known:
@@ -118,7 +136,7 @@ def _from_simbench(scenario: Scenario, code: str) -> Network:
     with FileLock(folder / f"{code}.lock"):
         if not (saved := folder / f"{code}.json").exists():
             net = simbench.get_simbench_net(code)
-            del net["profiles"]  # a year of them
+            del net["profiles"]  # a year of them, which simbench_profiles.py reads faster
             pp.to_json(net, str(unfinished := folder / f"{code}.part"))
             unfinished.replace(saved)
     return read_network(saved)

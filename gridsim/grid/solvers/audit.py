@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gridsim.errors import RunError
 from gridsim.grid.distribution.feeder import Feeder
@@ -36,17 +37,22 @@ class Auditor:
     """
 
     def __init__(self, feeder: Feeder) -> None:
+        feeder = feeder.for_solver
         self._judge = ReferenceSolver(feeder) if feeder.is_unbalanced else PandapowerSolver(feeder)
-        self.feeder, self.flow, self._compiled = feeder, self._judge.flow, CompiledSolver(feeder)
+        self.feeder, self._compiled = feeder, CompiledSolver(feeder)
+        self.flow = self._judge.flow.of_homes(feeder.series.homes)
 
     def audit(self, when: str, **recorded: float) -> None:
         """Solve the loads in `flow`, and stop the run if the audit finds anything different.
 
-        `recorded` holds the step's `transformer_kw`, `min_voltage_pu` and `loading_percent`.
+        `when` is the step's date and time, at which the network's own series are taken. `recorded`
+        holds its `transformer_kw`, `min_voltage_pu` and `loading_percent`.
         """
+        start = self.feeder.start
+        time_s = (pd.Timestamp(when) - start).total_seconds() if start else 0.0
         try:
-            self._start_at_the_compiled_solution()
-            self._judge.solve(0)
+            self._start_at_the_compiled_solution(time_s)
+            self._judge.solve_with_series(time_s)
             problem = self._difference(recorded)
         except NotConvergedError:
             problem = "it finds no solution"
@@ -59,7 +65,7 @@ class Auditor:
 
     def _difference(self, recorded: dict[str, float]) -> str | None:
         """From the record, or from the compiled solver at any home, bus or branch."""
-        flow, margin_kw = self.flow, 1e-3 + 1e-7 * self.feeder.ratings_kva.sum()
+        flow, margin_kw = self._judge.flow, 1e-3 + 1e-7 * self.feeder.ratings_kva.sum()
         margins = {"kw": (1e-5, margin_kw), "pu": (0, TOLERANCE_PU), "percent": (1e-5, 1e-3)}
         rated = [not transformer.assumed for transformer in self.feeder.transformers]
         totals = {
@@ -73,11 +79,11 @@ class Auditor:
         pairs += list(zip(flow._fields, flow, self._compiled.flow, strict=True))[2:]
         return find_difference((name, a, b, margins[name.split("_")[-1]]) for name, a, b in pairs)
 
-    def _start_at_the_compiled_solution(self) -> None:
+    def _start_at_the_compiled_solution(self, time_s: float) -> None:
         compiled = self._compiled
-        compiled.flow.load_kw[:], compiled.flow.load_kvar[:] = self.flow[:2]
+        compiled.flow.load_kw[:], compiled.flow.load_kvar[:] = self._judge.flow[:2]
         for _ in range(POLISHING_SOLVES):
-            compiled.solve(0)
+            compiled.solve_with_series(time_s)
         if isinstance(self._judge, PandapowerSolver):
             rows = self.feeder.circuit.pandapower_buses
             set_recycled_start(self._judge.net, rows, compiled.state.voltage)

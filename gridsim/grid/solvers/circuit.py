@@ -15,6 +15,7 @@ from gridsim.engine.binding import BoundKernels
 from gridsim.engine.kernels import Complexes, Floats, Ints, Records, kernel, layout
 from gridsim.errors import InputError
 from gridsim.grid.distribution.feeder import Feeder
+from gridsim.grid.distribution.series import TERM, Series, follow_series
 from gridsim.grid.phases import PHASE, phase_results
 from gridsim.grid.solver import Flow, NotConvergedError, Solver
 from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
@@ -68,6 +69,8 @@ class AcState(NamedTuple):
     previous: Complexes  # the terminals' voltages before this pass
     current: Complexes  # by meter
     reactive: Floats  # by PV bus: what it gives beyond `fixed_power`
+    series: Series  # with terms only for the compiled loop: see `state_on_clock`
+    step: Ints  # one value
 
 
 @kernel
@@ -150,6 +153,7 @@ def _read_meters(ac: AcState) -> None:
 def solve_ac(ac: AcState) -> bool:
     """Fill in `ac.flow` from its loads, starting at the last solution. False if it diverges."""
     circuit = ac.circuit
+    follow_series(ac.series, ac.step[0], ac.flow.load_kw, ac.flow.load_kvar)
     for bus in range(len(ac.power)):
         ac.power[bus] = circuit.fixed_power[bus]
     circuit.wiring.connect_homes(ac)
@@ -180,6 +184,8 @@ def _create_state(circuit: Circuit, flow: Flow) -> AcState:
         previous=np.zeros(circuit.terminals, complex),
         current=np.zeros(len(circuit.meters), complex),
         reactive=np.zeros(len(circuit.pv_buses)),
+        series=Series(np.zeros((0, 0)), np.inf, np.zeros(0, TERM), len(flow.load_kw)),
+        step=np.zeros(1, np.int64),
     )
 
 
@@ -201,7 +207,7 @@ class CompiledSolver(Solver):
     def __new__(cls, feeder: Feeder) -> Any:
         from gridsim.grid.solvers.factorisation import find_obstacle
 
-        obstacle = find_obstacle(feeder)
+        obstacle = find_obstacle(feeder := feeder.for_solver)
         if not obstacle and len(feeder.circuit.pv_buses) and not _settles(feeder.circuit):
             obstacle = "voltage-controlled generators that are this weakly tied to the source"
         if not obstacle:
@@ -214,7 +220,7 @@ class CompiledSolver(Solver):
         return solver
 
     def __init__(self, feeder: Feeder) -> None:
-        super().__init__(feeder)
+        super().__init__(feeder := feeder.for_solver)
         self.state = _create_state(feeder.circuit, self.flow)
         self._rules = BoundKernels(self.state)
         if feeder.is_unbalanced:
@@ -240,6 +246,10 @@ class CompiledSolver(Solver):
     def solve(self, time_s: float) -> None:
         if not self._rules[solve_ac]():
             raise NotConvergedError
+
+    def state_on_clock(self, step: Ints) -> AcState:
+        """A state that follows the network's series by itself, at the step in this array."""
+        return self.state._replace(series=self.feeder.series, step=step)
 
     def keep_steps(self, steps: int) -> None:
         if isinstance(wiring := self.state.circuit.wiring, ThreePhases):

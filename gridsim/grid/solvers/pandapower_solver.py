@@ -13,7 +13,7 @@ _BRANCHES = ("line", "trafo", "trafo3w", "impedance", "tcsc", "dcline", "line_dc
 
 class PandapowerSolver(Solver):
     def __init__(self, feeder: Feeder) -> None:
-        super().__init__(feeder)
+        super().__init__(feeder := feeder.for_solver)
         self.net = net = copy_network(feeder.net)
         self._rerun = Rerun(net)
         self._home_rows = net.load.index.get_indexer(feeder.home_loads)

@@ -19,7 +19,7 @@ from gridsim.scenario.loading import dump
 from gridsim.viz.report import render_report
 
 sys.path.insert(0, str(ROOT / "tests"))
-from viz.browsing import Tab, chromium, serving
+from viz.browsing import Tab, browsers, serving
 
 REPEATS = 3
 EVENING_STEP = 28  # 19:00, when every car is plugged in and deciding
@@ -99,10 +99,10 @@ def page_table(folder):
     scenarios = {f"{cars:,} cars": street(cars, "dwl") for cars in (9, 1_000)}
     scenarios |= {f"{units} units": plant(units) for units in (10, 100)}
     path, rows = folder / "served.yaml", []
-    with chromium() as browser:
+    with browsers() as start:
         for name, scenario in scenarios.items():
             path.write_text(dump(scenario), "utf-8")
-            rows.append(time_page(browser, name, path))
+            rows.append(time_page(start("chromium"), name, path))
     columns = ["Learners", "Start, s", "Reset, s", "Step, s", "Pause answers, s", "and is drawn, s"]
     print_table(f"The live page (Step and Pause: the median of {REPEATS})", columns, rows)
 

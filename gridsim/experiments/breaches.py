@@ -1,5 +1,6 @@
 """Which values break a limit. Tables, figures and the live page all mark these."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -53,6 +54,12 @@ def breaches(values: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
                 high = values.get("grid.voltage_pu.max", high) if limit.max else high
             broken[name] = (value < low) | (value > high) | (asked & value.isna())
     return pd.DataFrame(broken, values.index)
+
+
+def marks(values: Mapping[str, Any], scenario: Scenario) -> set[str]:
+    """The names of those of these values that break a limit."""
+    broken = breaches(pd.DataFrame([values]), scenario)
+    return set(broken.columns[broken.any()])
 
 
 def run_breaches(results: Results) -> pd.DataFrame:

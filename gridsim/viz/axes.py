@@ -23,9 +23,9 @@ def number(value: float, position: float | None = None) -> str:
     return f"{round(value, 10):z,.10g}".replace("-", "\N{MINUS SIGN}")
 
 
-def clock_ticks(axes: Axes) -> None:
+def clock_ticks(axes: Axes, most: int = 10) -> None:
     """Clock times, with the date at each midnight. Times have no zone, which is taken for UTC."""
-    locator, formats = AutoDateLocator(UTC, 3, 10), ["%d %b"] * 3 + ["%H:%M"] * 3
+    locator, formats = AutoDateLocator(UTC, 3, most), ["%d %b"] * 3 + ["%H:%M"] * 3
     labels = ConciseDateFormatter(locator, UTC, formats, show_offset=False)
     axes.xaxis.set(major_locator=locator, major_formatter=labels)
 

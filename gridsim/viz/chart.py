@@ -17,7 +17,7 @@ from matplotlib.patches import Rectangle
 from gridsim.experiments.breaches import MARK
 from gridsim.viz.axes import number, short_labels
 from gridsim.viz.stripes import stripe_coinciding
-from gridsim.viz.style import BREAKS, FAINT, MUTED, VIOLATION, Look, Size, styled
+from gridsim.viz.style import BREAKS, FAINT, MUTED, VIOLATION, WIDE, Look, Size, styled
 
 KEY_ROW_INCHES = 0.2
 MISSING_GLYPH = "Glyph .* missing from font"  # which matters only where that font is drawn
@@ -37,6 +37,13 @@ class Chart(Figure):
         # The key's entries. The user's names are kept apart, as one may be the same as ours.
         self.names: dict[str, Artist] = {}
         self.notes: dict[str, Artist] = {}
+
+    @classmethod
+    def of_multiples(cls, count: int, size: Size = WIDE) -> Self:
+        """With room for this many of `small_multiple`, two to a row."""
+        columns = min(count, 2)
+        rows = -(-count // columns)
+        return cls((size[0], size[1] * (0.6 + 0.4 * rows)), rows, columns)
 
     def panel(self, x_label: str = "", y_label: str = "", grid: Any = "y", whole: str = "") -> Axes:
         """The next axes, in reading order. `grid` is "x", "y", "both" or None.

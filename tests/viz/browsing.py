@@ -6,20 +6,31 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import cache
 
 from playwright.sync_api import expect, sync_playwright
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-PATIENCE_MS = 100_000  # a first run compiles the rules
+PROGRAMS = {
+    "chromium": shutil.which("chromium") or shutil.which("chromium-browser"),
+    "firefox": shutil.which("firefox-esr") or shutil.which("firefox"),
+}
+PATIENCE_MS = 30_000  # a first run compiles the rules
 expect.set_options(timeout=PATIENCE_MS)
 
 
 @contextmanager
-def chromium():
+def browsers():
+    """Yield a function that starts the system's own Chromium or Firefox, once."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM).new_context(
-            viewport={"width": 1366, "height": 860}
-        )
+
+        @cache
+        def start(name):
+            # A stock Firefox is driven over WebDriver BiDi.
+            channel = "moz-firefox" if name == "firefox" else None
+            browser = playwright[name].launch(executable_path=PROGRAMS[name], channel=channel)
+            return browser.new_context(viewport={"width": 1366, "height": 860})
+
+        yield start
 
 
 @contextmanager
@@ -44,7 +55,7 @@ class Tab:
         self.page.set_default_timeout(PATIENCE_MS)
         self.page.route(lambda url: not url.startswith(f"{address}/"), self._block)
         self.page.on("response", lambda r: r.status >= 400 and self.faults.append(r.url))
-        self.page.on("pageerror", self.faults.append)
+        self.page.on("pageerror", lambda error: self.faults.append(error))
         self.page.goto(address)
         self.status = self.page.locator(".gridsim-status")
         self.await_step(0)
@@ -59,9 +70,16 @@ class Tab:
         self.page.locator(".v-select", has_text=title).click()
         self.page.get_by_role("option", name=option, exact=True).click()
 
-    def type(self, title, text):
-        self.page.get_by_label(title, exact=True).fill(str(text))
-        self.page.get_by_label(title, exact=True).blur()
+    def box(self, title):
+        return self.page.get_by_label(title, exact=True)
+
+    def type(self, title, text, delay_ms=0):
+        """Key by key, over what was there. The cursor stays in the box."""
+        self.box(title).select_text()
+        self.box(title).press_sequentially(str(text), delay=delay_ms)
+
+    def show(self, tab):
+        self.page.get_by_role("tab", name=tab).click()
 
     def await_step(self, step):
         """Wait until the figures show this step."""
@@ -77,11 +95,11 @@ class Tab:
         )
 
     def figures(self):
-        """Each figure that the browser has decoded, by title."""
+        """Each figure that the browser has decoded, by the start of its title."""
         return self.page.evaluate(
             """async () => Object.fromEntries(await Promise.all(
                 [...document.querySelectorAll('.gridsim img')].map(
-                    async image => (await image.decode(), [image.alt, image.src]))))"""
+                    async img => (await img.decode(), [img.alt.split(":")[0], img.src]))))"""
         )
 
     def result(self):
@@ -90,6 +108,18 @@ class Tab:
         numbers.wait_for()
         titles, values = (numbers.locator(tag).all_inner_texts() for tag in ("dt", "dd"))
         return dict(zip(titles, values, strict=True))
+
+    def table(self, title):
+        return self.page.locator("figure", has=self.page.locator("figcaption", has_text=title))
+
+    def reset(self, status):
+        self.press("Reset")
+        expect(self.status).to_contain_text(status)
+        self.await_step(0)
+
+    def close(self):
+        self.page.close()
+        assert self.faults == []
 
     def _block(self, route):
         self.faults.append(route.request.url)

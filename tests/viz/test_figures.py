@@ -134,12 +134,12 @@ def test_the_map_joins_buses_through_three_windings_and_switches():
     pp.create_ext_grid(net, high)
     pp.create_transformer3w(net, high, middle, low, "63/25/38 MVA 110/20/10 kV")
     pp.create_switch(net, low, beyond, "b")
-    pp.create_load(net, beyond, 19)
-    pp.runpp(net, numba=False)
-    (axes,) = network_state(NetworkMap.of(net), net).panels
-    switches, branches, *_ = axes.collections
-    assert (len(switches.get_segments()), len(branches.get_segments())) == (1, 2)
-    assert axes.texts[0].get_text() == f"{net.res_trafo3w.loading_percent[0]:.0f}%"
+    layout, named = NetworkMap.of(net), {"far *": ("bus", beyond)}
+    chart = network_state(layout, {("trafo3w", 0): 51.0}, named)
+    switches, branches, *_ = chart.panels[0].collections
+    assert (len(switches.get_segments()), list(branches.get_array())) == (1, [51, 51])
+    assert chart.panels[0].lines[0].get_xydata().tolist() == [layout.buses.loc[beyond].tolist()]
+    assert "far *" in key(chart)
 
 
 def test_learning_curves_are_moving_averages_with_students_interval():

@@ -126,7 +126,7 @@ def test_study_shows_its_sweep_published_values_and_infeasible_runs():
 
 def test_a_report_owes_nothing_to_the_users_matplotlibrc():
     results = gridsim.run(ev9(methods={"100%_a": {"type": "timer"}}, detail="grid"), jobs=1)
-    assert figure_names(results) == ["load-day", "load-duration"]
+    assert figure_names(results) == ["load-day", "load-duration", "voltage"]
     with matplotlib.rc_context({"text.usetex": True, "savefig.bbox": "tight", "font.size": 30}):
         report = render_report(results)
     assert report == render_report(results)

@@ -9,10 +9,12 @@ import pytest
 from support import basu10, ev9
 
 import gridsim
+from gridsim.experiments.cells import time_text
 from gridsim.viz import draw, figure_names
+from gridsim.viz.chart import Chart
 from gridsim.viz.live import kinds
-from gridsim.viz.live.inputs import offered
 from gridsim.viz.live.session import Session
+from gridsim.viz.live.view import Choice
 
 
 def game(kind, tmp_path):
@@ -21,20 +23,26 @@ def game(kind, tmp_path):
     return gridsim.load(path)
 
 
+def panels(session, tab, **choice):
+    """By the start of their titles."""
+    snapshot = session.snapshot(Choice(session.view.tabs.index(tab), **choice))
+    return {panel.title.partition(":")[0]: panel for panel in snapshot.panels}
+
+
 def draw_every_tab(session):
-    panels = [panel for tab in session.view.tabs for panel in session.snapshot(tab).panels]
-    return {panel.title: panel.draw() for panel in panels}
+    shown = {k: panel for tab in session.view.tabs for k, panel in panels(session, tab).items()}
+    return {title: panel.draw() for title, panel in shown.items()}
 
 
 @pytest.mark.parametrize("kind", ["charging", "dispatch", "bar", "deep_sea_treasure"])
 def test_steps_then_running_to_the_end_equal_a_plain_run(kind, tmp_path):
     scenario = {"charging": ev9, "dispatch": basu10}.get(kind, lambda: game(kind, tmp_path))()
     results = gridsim.run(scenario, jobs=1)
-    with closing(Session(scenario)) as session:
+    with closing(Session(scenario).open()) as session:
         draw_every_tab(session)
         for _ in range(session.simulation.steps_per_episode + 6):
             session.step()
-        assert all(chart.axes and chart.data_url() for chart in draw_every_tab(session).values())
+        assert all(c.data_url() for c in draw_every_tab(session).values() if isinstance(c, Chart))
         session.finish()
         assert not session.running
         metrics, _ = session.simulation.measure()
@@ -46,36 +54,82 @@ def test_steps_then_running_to_the_end_equal_a_plain_run(kind, tmp_path):
 
 def test_the_uncontrolled_line_is_the_uncontrolled_method():
     reference = gridsim.run(ev9(methods={"u": {"type": "uncontrolled"}}), jobs=1).grid
-    with closing(Session(ev9())) as session:
+    with closing(Session(ev9()).open()) as session:
         session.step()
         session.train(2)
         for _ in range(60):
             session.step()
-        _, uncontrolled, own = session.snapshot("Grid").panels[0].draw().axes[0].lines
+        _, uncontrolled, own, *_ = panels(session, "Grid")["Transformer load"].draw().axes[0].lines
     assert np.allclose(uncontrolled.get_ydata()[:120:2], reference.transformer_kw[:60])
     assert not np.allclose(own.get_ydata()[:120:2], reference.transformer_kw[:60])
 
 
 def test_a_kind_without_a_view_gets_the_generic_page(monkeypatch, tmp_path):
     monkeypatch.delitem(kinds.VIEWS, "bar")
-    with closing(Session(game("bar", tmp_path))) as session:
+    with closing(Session(game("bar", tmp_path)).open()) as session:
         session.train(20)
         session.step()
-        assert list(session.snapshot("Model").readings) == ["Utility"]
+        assert list(session.snapshot(None).readings) == ["Utility"]
         assert len(draw_every_tab(session)["Learning curve"].axes[0].lines[0].get_xdata()) == 20
 
 
 def test_one_methods_inputs_never_reach_another():
     scenario = ev9(methods={"a": {"type": "dwl"}, "b": {"type": "dwl", "alpha": 0.5}})
-    answers = {name: spec["value"] for name, spec in offered(scenario, {}).items()}
-    answers |= {"a: alpha": "0.9", "method": "b", "fleet.count": "4"}
-    with closing(Session(scenario, **answers)) as session:
+    answers = {"methods.a.alpha": "0.9", "method": "b", "fleet.count": "4"}
+    with closing(Session(scenario, **answers).open()) as session:
         assert (session.simulation.method.alpha, len(session.simulation.agents)) == (0.5, 4)
-    assert "alpha" in str(Session(scenario, **answers | {"b: alpha": "high"}).error)
+
+
+@pytest.mark.parametrize(
+    ("answers", "start", "advice"),
+    [
+        ({"fleet.count": "10", "seed": "2"}, "Cars: there are 10", "“Homes”"),
+        ({"fleet.count": "[3"}, "Cars: should be", "'[3'"),
+        ({"methods.dwl.alpha": "0,5"}, "Learning rate: should be", "commas"),
+        ({"training_days": "500"}, "Training days: the trace has", "“Evaluation days”"),
+    ],
+)
+def test_a_wrong_value_is_blamed_on_its_box(answers, start, advice):
+    message = str(Session(ev9(), **answers).open().error)
+    assert message.startswith(start) and advice in message
+    assert "yaml" not in message.lower()
+
+
+@pytest.mark.parametrize("kind", ["charging", "dispatch"])
+def test_the_worst_place_and_time_are_those_of_the_results(kind):
+    scenario = ev9() if kind == "charging" else basu10({"grid.network": "case39"}, gap=False)
+    with closing(Session(scenario).open()) as session:
+        session.finish()
+        branches = session.simulation.measure()[1]["branches"]
+        shown = panels(session, "Network", moment="At the peak loading")
+    worst = branches.loc[branches.max_loading_percent.idxmax()]
+    _, percent, where, when = shown["The worst so far"].draw().iloc[0]
+    assert percent.removesuffix(" *") == f"{worst.max_loading_percent:.1f}"
+    assert worst["name"] in where
+    assert when == time_text(worst.max_loading_time, scenario)
+    assert shown["The network"].title.endswith(when)
+    assert next(iter(shown["The network"].draw().names)).startswith(where)
+
+
+def test_one_agents_table_explains_its_decision():
+    with closing(Session(ev9()).open()) as session:
+        session.train(3)
+        for _ in range(40):
+            session.step()
+        agent = next(a for a in session.simulation.chargers if a.winner in a.policies)
+        shown = panels(session, "Agents", agent=str(agent.index))
+        rows = shown["Its policies in this step"].draw().set_index("Policy")
+        assert rows.index[rows.Wins == "✓"].tolist() == [agent.winner]
+        state = agent.winner, int(rows.State[agent.winner])
+        assert rows.W[agent.winner] == f"{agent.w_values().w[state]:z.3f}"
+        links = session.simulation.transfers
+        sent = shown["Its messages so far"].draw()["Q sent to it"].str.replace(",", "").astype(int)
+        assert sent.sum() == links.q_messages[links.sender == agent.index].sum() > 0
+        assert list(panels(session, "Agents", agent="9")) == ["Agent"]
 
 
 def test_a_failing_agent_stops_the_page_with_its_message():
-    with closing(Session(basu10())) as session:
+    with closing(Session(basu10()).open()) as session:
         session.simulation.generators[0].decide = lambda: 1 / 0
         session.finish()
         assert "ZeroDivisionError" in str(session.error)
@@ -83,7 +137,7 @@ def test_a_failing_agent_stops_the_page_with_its_message():
 
 
 def test_train_after_some_steps_offers_what_is_left():
-    with closing(Session(basu10(gap=False))) as session:
+    with closing(Session(basu10(gap=False)).open()) as session:
         for _ in range(24 + 5):
             session.step()
         assert session.episodes_to_offer() == 29
@@ -92,7 +146,7 @@ def test_train_after_some_steps_offers_what_is_left():
 
 
 def test_the_uncontrolled_line_keeps_up_when_run_to_end_is_stopped(monkeypatch):
-    with closing(Session(ev9(training_days=9))) as session:
+    with closing(Session(ev9(training_days=9)).open()) as session:
         model, (reference,) = session.simulation, session.view.others.values()
         session.step()
         train = model.train
@@ -107,10 +161,10 @@ def test_the_uncontrolled_line_keeps_up_when_run_to_end_is_stopped(monkeypatch):
 
 def test_the_page_does_not_wait_for_the_pareto_front(monkeypatch):
     found, front = Event(), pd.DataFrame({"cost": [1], "emissions": 2, "best_compromise": True})
-    with closing(Session(basu10())) as session:
+    with closing(Session(basu10()).open()) as session:
         monkeypatch.setattr(session.view.case, "pareto_front", lambda: found.wait(60) and front)
         session.changed.clear()
-        assert session.snapshot("Schedule").panels[1].title.endswith("finding it")
+        assert session.snapshot(Choice()).panels[1].title.endswith("finding it")
         found.set()
         assert session.changed.wait(60)
-        assert session.snapshot("Schedule").panels[1].draw().axes[0].lines[0].get_ydata() == [2]
+        assert session.snapshot(Choice()).panels[1].draw().axes[0].lines[0].get_ydata() == [2]

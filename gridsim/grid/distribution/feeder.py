@@ -135,6 +135,23 @@ class Feeder:
             for bus, phase in zip(self.home_buses, self.home_phases, strict=True)
         ]
 
+    @cached_property
+    def home_distances_km(self) -> NDArray[np.float64]:
+        """Along the lines from the nearest of `transformers`. A script's outline has none."""
+        from networkx import multi_source_dijkstra_path_length
+        from pandapower.topology import create_nxgraph
+
+        ends = ((t.table, t.label, f"{t.side}_bus" if t.side else "bus") for t in self.transformers)
+        starts = {self.net[table].at[label, column] for table, label, column in ends}
+        km = multi_source_dijkstra_path_length(create_nxgraph(self.net), starts)
+        return np.array(
+            [np.nan if self.grid.script else km.get(bus) for bus in self.home_buses], float
+        )
+
+    @cached_property
+    def home_bus_names(self) -> list[str]:
+        return self.home_places(by_phase=False)
+
     def describe_homes(self) -> pd.DataFrame:
         """Where each home is."""
         names = np.array([transformer.name for transformer in self.transformers], object)
@@ -144,6 +161,8 @@ class Feeder:
                 "bus": self.home_buses,
                 "transformer": names[self.home_transformers],
                 "phase": np.array(["a", "b", "c", "abc"], object)[self.home_phases],
+                "bus_name": self.home_bus_names,
+                "distance_km": self.home_distances_km,
             }
         )
 

@@ -1,6 +1,7 @@
 """A pandapower network as a map, coloured by a power flow."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,23 +9,31 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize
-from pandapower.topology import create_nxgraph
 
+from gridsim.experiments.breaches import MARK
 from gridsim.viz.chart import Chart, sample
-from gridsim.viz.style import ALARM, FAINT, INK, MUTED, WIDE, Size, styled
+from gridsim.viz.style import ALARM, FAINT, INK, MUTED, PALETTE, VIOLATION, WIDE, Size, styled
 
 FULL_SCALE_PERCENT = 150
 LOADING = LinearSegmentedColormap.from_list(
     "loading", [(0, "#C3CDD6"), (0.4, "#F0C419"), (100 / FULL_SCALE_PERCENT, ALARM), (1, "#4D0013")]
-).with_extremes(bad="#EEEEEE")
+).with_extremes(bad="#E2E2E2")
 CROWDED_BUSES = 150
 VOLTAGE = colormaps["PRGn"].with_extremes(bad=FAINT)
 VOLTAGE_BAND_PU = 0.06
-MOST_LABELLED_TRANSFORMERS = 3
-_WINDINGS = (("trafo", "lv_bus"), ("trafo3w", "mv_bus"), ("trafo3w", "lv_bus"))  # fed from hv_bus
+FEW_TRANSFORMERS = 3
+# Each kind of branch, and the columns of its two ends.
+_BRANCHES = (
+    ("line", "from_bus", "to_bus"),
+    ("impedance", "from_bus", "to_bus"),
+    ("trafo", "hv_bus", "lv_bus"),
+    ("trafo3w", "hv_bus", "mv_bus"),
+    ("trafo3w", "hv_bus", "lv_bus"),
+)
+
+Key = tuple[str, int]  # an element's table in the network, and its label there
 
 
 @dataclass(frozen=True)
@@ -32,8 +41,8 @@ class NetworkMap:
     """Where a network's parts are drawn."""
 
     buses: pd.DataFrame  # x and y
-    lines: np.ndarray  # by row of net.line: the x and y of both ends
-    transformers: np.ndarray  # likewise, by _WINDINGS
+    keys: list[Key]  # of the branches
+    branches: np.ndarray  # the x and y of both ends
     switches: np.ndarray  # likewise, for the closed ones that join two buses
 
     @classmethod
@@ -51,14 +60,26 @@ class NetworkMap:
 
         return cls(
             buses,
-            ends(net.line, "from_bus", "to_bus"),
-            np.concatenate([ends(net[table], "hv_bus", side) for table, side in _WINDINGS]),
+            [(table, label) for table, *_ in _BRANCHES for label in net[table].index],
+            np.concatenate([ends(net[table], *columns) for table, *columns in _BRANCHES]),
             ends(net.switch[(net.switch.et == "b") & net.switch.closed], "bus", "element"),
         )
+
+    def place(self, key: Key) -> np.ndarray:
+        """NaN for what is not on the map."""
+        if key in self.keys:
+            return _middles(self.branches[self.keys.index(key)])
+        return self.buses.reindex([key[1] if key[0] == "bus" else None]).to_numpy()[0]
+
+
+def _middles(ends: np.ndarray) -> np.ndarray:
+    return np.average(ends, axis=-2, weights=(1, 2))
 
 
 def _tree_layout(net: Any) -> dict[int, Any]:
     """Steps from the supply run to the right, and each branch has a row of its own."""
+    from pandapower.topology import create_nxgraph  # slow to import
+
     graph = create_nxgraph(net, multi=False)
     graph.add_edges_from(("supply", bus) for bus in net.ext_grid.bus if bus in graph)
     tree = nx.bfs_tree(graph, "supply")
@@ -73,32 +94,34 @@ def _tree_layout(net: Any) -> dict[int, Any]:
 @styled()
 def network_state(
     layout: NetworkMap,
-    net: Any,
+    values: Mapping[Key, float],
+    named: Mapping[str, Key],
     ringed: tuple[str, np.ndarray] | None = None,
     size: Size = WIDE,
 ) -> Chart:
-    """A solved network: buses by voltage, lines and transformers by loading.
+    """Buses by their `values` in pu, and lines and transformers by theirs in percent.
 
-    `ringed` gives some buses to mark, and what the mark means. A crowded map omits it.
+    `named` gives up to two elements to point out. `ringed` gives some buses to mark, and what the
+    mark means. A crowded map omits those.
     """
-    chart, voltage_pu = Chart(size), net.res_bus.vm_pu
+    chart, places = Chart(size), layout.buses
+    voltage_pu = np.array([values.get(("bus", label), np.nan) for label in places.index])
+    percent = np.array([values.get(key, np.nan) for key in layout.keys])
     axes = chart.panel()
     axes.set_axis_off()
     crowded = len(voltage_pu) > CROWDED_BUSES
     area = float(np.clip(400 * size[0] / len(voltage_pu), 11, 90))
-    windings = np.concatenate([net[f"res_{table}"].loading_percent for table, _ in _WINDINGS])
     axes.add_collection(LineCollection(list(layout.switches), colors=FAINT, linewidths=1.2))
     branches = LineCollection(
-        [*layout.lines, *layout.transformers],
-        array=np.concatenate([net.res_line.loading_percent, windings]),
+        list(layout.branches),
+        array=percent,
         cmap=LOADING,
         norm=Normalize(0, FULL_SCALE_PERCENT),
         linewidths=1.2 if crowded else 2.5,
         rasterized=crowded,
     )
     axes.add_collection(branches)
-    places = layout.buses.reindex(voltage_pu.index)
-    band = max(VOLTAGE_BAND_PU, np.nan_to_num((voltage_pu - 1).abs().max()))
+    band = np.fmax.reduce(abs(voltage_pu - 1), initial=VOLTAGE_BAND_PU)
     buses = axes.scatter(
         places.x,
         places.y,
@@ -109,12 +132,19 @@ def network_state(
         edgecolors=MUTED,
         linewidths=0.15 if crowded else 0.6,
         zorder=3,
+        plotnonfinite=True,
         rasterized=crowded,
     )
-    chart.notes["bus"] = sample(marker="o", ls="", mfc="white", mec=MUTED)
-    if len(layout.transformers):
-        _mark_transformers(axes, layout.transformers, windings)
+    if any(windings := [table.startswith("trafo") for table, _ in layout.keys]):
+        x, y = _middles(layout.branches[windings]).T
+        colours = LOADING(percent[windings] / FULL_SCALE_PERCENT)
+        axes.scatter(x, y, 120 if len(x) <= FEW_TRANSFORMERS else 50, colours, marker="s", zorder=4)
         chart.notes["transformer"] = sample(marker="s", ls="", color=MUTED)
+    for (name, key), marker in zip(named.items(), "Dv", strict=False):
+        style: dict[str, Any] = {"marker": marker, "ls": "", "mfc": "none", "mew": 1.8}
+        style["mec"] = VIOLATION["color"] if name.endswith(MARK) else PALETTE[0]
+        axes.plot(*layout.place(key), ms=17, zorder=5, clip_on=False, **style)
+        chart.names[name] = sample(ms=8, **style)
     if ringed and not crowded:
         rings = layout.buses.reindex(ringed[1])
         ring: dict[str, Any] = {"marker": "o", "ls": "", "mfc": "none", "mec": INK, "mew": 1.4}
@@ -124,13 +154,3 @@ def network_state(
     chart.colorbar(buses, label="Voltage, pu", fraction=0.06, pad=0.6 / size[0])
     chart.colorbar(branches, label="Loading, %", extend="max", fraction=0.06, pad=0.02)
     return chart.finished()
-
-
-def _mark_transformers(axes: Axes, ends: np.ndarray, loading_percent: np.ndarray) -> None:
-    middles, few = np.average(ends, axis=1, weights=(1, 2)), len(ends) <= MOST_LABELLED_TRANSFORMERS
-    colours = LOADING(loading_percent / FULL_SCALE_PERCENT)
-    axes.scatter(middles[:, 0], middles[:, 1], 170 if few else 50, colours, marker="s", zorder=4)
-    for middle, percent in zip(middles, loading_percent, strict=True):
-        if few and np.isfinite(percent):
-            text = axes.annotate(f"{percent:.0f}%", middle, (0, 11), textcoords="offset points")
-            text.set(ha="center", weight="bold", color=ALARM if percent > 100 else INK)

@@ -30,7 +30,7 @@ def _policy_colours(names: Sequence[str]) -> dict[str, Any]:
 def winning_policies(winners: pd.DataFrame, names: Sequence[str], size: Size = WIDE) -> Chart:
     """Who decided for each car (a column) at each time: a position in `names`, or -1 for no one."""
     chart, colours = Chart(size), _policy_colours(names)
-    axes = chart.panel("", "Car", grid=None, whole="y")
+    axes = chart.panel("", "Agent", grid=None, whole="y")
     edges, codes = step_edges(winners.index), winners.to_numpy()
     axes.imshow(
         codes.T,
@@ -44,6 +44,23 @@ def winning_policies(winners: pd.DataFrame, names: Sequence[str], size: Size = W
     clock_ticks(axes)
     for code in np.unique(codes[codes >= 0]):
         chart.names[names[code]] = swatch(colours[names[code]])
+    return chart.finished()
+
+
+@styled()
+def agent_day(power_kw: pd.Series, winners: np.ndarray, names: Sequence[str], size: Size) -> Chart:
+    """One agent's power by time, over a band that shows who decided, as in `winning_policies`."""
+    chart, colours, edges = Chart(size), _policy_colours(names), step_edges(power_kw.index)
+    axes = chart.panel("", "Power, kW")
+    axes.plot(edges.repeat(2)[1:-1], power_kw.to_numpy().repeat(2), color=INK, zorder=3)
+    for code in np.unique(winners[winners >= 0]):
+        spans = [(start, edges[1] - edges[0]) for start in edges[:-1][winners == code]]
+        colour = colours[names[code]]
+        axes.broken_barh(spans, (0.93, 0.07), fc=colour, transform=axes.get_xaxis_transform())
+        chart.names[names[code]] = swatch(colour)
+    low, high = np.fmin(power_kw.min(), 0), np.fmax(power_kw.max(), 1)
+    axes.set(xlim=edges[[0, -1]], ylim=(low - 0.04 * (high - low), high + 0.2 * (high - low)))
+    clock_ticks(axes, most=6)
     return chart.finished()
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any, cast
 
 import pandas as pd
 
 from gridsim.experiments.tables import rows_where
 from gridsim.viz.figures.charging import charge_by_time, load_duration, transformer_load
 from gridsim.viz.figures.policies import policy_shares
+from gridsim.viz.figures.voltage import phase_voltages, voltage_profile
 from gridsim.viz.gallery.common import Exhibit, Gallery
 from gridsim.viz.style import WIDE
 
@@ -36,6 +38,7 @@ class ChargingGallery(Gallery):
             "line or transformer. Above the rating it is overloaded.",
             partial(load_duration, loading, self.looks),
         )
+        yield from self._voltages(times, per_day)
         if agents := self.first_runs("agents", ["step", "soc", "policy"], step=range(per_day)):
             yield self._charge(agents, ends=times[:per_day] + (times[1] - times[0]))
             yield from self._policies(agents)
@@ -78,6 +81,42 @@ class ChargingGallery(Gallery):
         if len(load_kw) >= 4 * per_day:
             shown = load_kw.iloc[: 4 * per_day, :MOST_APART]
             yield exhibit("load-four-days", "four days", shown, apart=len(grids) > MOST_TOGETHER)
+
+    def _voltages(self, times: pd.Index, per_day: int) -> Iterator[Exhibit]:
+        band = cast(Any, self.results.scenario).grid.voltage_pu
+        rises = self.runs.filter(["peak_export_kw"]).any(axis=None)
+        band_pu = tuple(
+            self.setting.get(f"grid.voltage_pu.{end}", getattr(band, end)) for end in ("min", "max")
+        )
+        sides = ["min_voltage_pu", "max_voltage_pu"][: 1 + rises]
+        buses, profiles = self.first_runs("buses", ["name", *sides]), {}
+        for label, homes in self.first_runs("homes", ["bus_name", "distance_km"]).items():
+            if label in buses:
+                joined = homes.merge(buses[label], left_on="bus_name", right_on="name")
+                profiles[label] = joined[["distance_km", *sides]].dropna()
+        if any(map(len, profiles.values())):
+            yield Exhibit(
+                "voltage",
+                f"Voltage along the feeder{self.at_setting}",
+                f"The lowest{' and the highest' * bool(rises)} that each home's bus reaches on any "
+                "phase, in the first run.",
+                partial(voltage_profile, profiles, self.looks, band_pu),
+            )
+        if phases := self.first_runs("phases", ["step", "phase", "min_voltage_pu"]):
+            whole = pd.concat(phases, ignore_index=True)
+            day = whole.step[whole.min_voltage_pu.idxmin()] // per_day
+            by_method = {
+                label: own.pivot(index="step", columns="phase", values="min_voltage_pu")
+                .set_axis(times)
+                .iloc[day * per_day : (day + 1) * per_day]
+                for label, own in list(phases.items())[:MOST_APART]
+            }
+            yield Exhibit(
+                "phases",
+                f"Voltage by phase{self.at_setting}",
+                "The lowest on each phase, on the day of the first run's lowest voltage.",
+                partial(phase_voltages, by_method, band_pu),
+            )
 
     def _charge(self, agents: ByMethod, ends: pd.Index) -> Exhibit:
         soc = {

@@ -2,23 +2,26 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gridsim.engine.simulation import Simulation
-from gridsim.grid.solver import NotConvergedError
-from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
+from gridsim.experiments.weakest import HIGH_VOLTAGE, LOADING, LOW_VOLTAGE, place_name
+from gridsim.grid.extremes import FULL_LOAD_PERCENT
+from gridsim.grid.monitored import Element
 from gridsim.registry import agent_classes
 from gridsim.scenario.base import Scenario
-from gridsim.viz.chart import Chart, message
+from gridsim.viz.chart import Chart
 from gridsim.viz.figures.charging import car_charges, transformer_load
-from gridsim.viz.figures.network import NetworkMap, network_state
-from gridsim.viz.figures.policies import policy_values, winning_policies
-from gridsim.viz.figures.transfers import transfer_links
-from gridsim.viz.live.view import FULL, LARGE, PRESS, Panel, View, waiting
+from gridsim.viz.figures.policies import agent_day, winning_policies
+from gridsim.viz.figures.voltage import PHASES, voltage_profile
+from gridsim.viz.live.agent import agent_panels
+from gridsim.viz.live.network import MOMENTS, Reading, Watch
+from gridsim.viz.live.view import FULL, LARGE, NOW, PRESS, Choice, Panel, View, waiting
 from gridsim.viz.style import HALF
 
 DAYS_SHOWN = 2
@@ -27,18 +30,22 @@ DAYS_SHOWN = 2
 class Moment(NamedTuple):
     step: int
     transformer_kw: dict[str, float]  # by method
+    broken: dict[str, bool]  # whether its network is beyond a limit
     winners: np.ndarray
+    power_kw: np.ndarray
 
 
 class ChargingView(View):
     """Steps a second, uncontrolled street beside the model, on the same days and trips."""
 
-    tabs = ("Grid", "Agents", "Learning")
-    agent_tab = "Agents"
+    tabs = ("Grid", "Network", "Agents", "Learning")
+    moments_offered = [NOW, *MOMENTS]
     parameters = {
+        "homes": "Homes",
         "fleet.count": "Cars",
         "fleet.charger_kw": "Charger, kW",
         "training_days": "Training days",
+        "evaluation_days": "Evaluation days",
     }
 
     @staticmethod
@@ -54,9 +61,24 @@ class ChargingView(View):
         references = {_uncontrolled(self.case.scenario)} - {label}
         self.others: dict[Any, Any] = {other: self.case.model(other) for other in references}
         self.moments: deque[Moment] = deque(maxlen=DAYS_SHOWN * self.case.steps_per_day)
+        feeder, band = self.case.feeder, self.case.scenario.grid.voltage_pu
+        self.band_pu, self._home_buses = (band.min, band.max), feeder.home_buses
+        supplies = [
+            Element("transformer" if t.side else "source", t.name, t.table, t.label)
+            for t in feeder.transformers
+        ]
+        self._rated = np.array([np.nan if t.assumed else 1.0 for t in feeder.transformers])
+        # A script's buses are not those of the map, which has only its homes.
+        homes = [
+            Element("bus", *place)
+            for place in zip(feeder.home_bus_names, repeat("bus"), feeder.home_buses, strict=False)
+        ]
+        self._elements = [*supplies, *feeder.branches], [*feeder.buses, *homes]
+        self.watch = Watch(self.case.scenario, feeder.net, "car charging")
 
     def begin(self) -> None:
         self.moments.clear()
+        self.watch.clear()
         for other in self.others.values():
             other.training_episodes = self.model.training_episodes
             other.start(self.model.learning)
@@ -68,7 +90,35 @@ class ChargingView(View):
         step = int(self.model.street.now["step"][0]) - 1
         models = self.others | {self.label: self.model}
         load_kw = {label: own.solver.flow.transformer_kw.sum() for label, own in models.items()}
-        self.moments.append(Moment(step, load_kw, self.model.street.devices["winner"].copy()))
+        readings = {label: self._reading(own, step) for label, own in models.items()}
+        broken = {label: self._breaks(reading) for label, reading in readings.items()}
+        winners, power_kw = (
+            self.model.street.devices[key].copy() for key in ("winner", "power_kw")
+        )
+        self.moments.append(Moment(step, load_kw, broken, winners, power_kw))
+        warming_up = not self.model.learning and step < self.case.evaluation_steps.start
+        self.watch.note(readings[self.label], counts=not warming_up)
+
+    def _reading(self, model: Any, step: int) -> Reading:
+        flow, devices = model.solver.flow, model.street.devices
+        low_pu = np.append(flow.bus_voltage_pu, flow.voltage_pu)
+        values = {
+            LOADING: np.append(self._rated * flow.loading_percent, flow.branch_loading_percent),
+            LOW_VOLTAGE: low_pu,
+            HIGH_VOLTAGE: np.fmax(
+                low_pu, np.append(flow.bus_high_voltage_pu, flow.high_voltage_pu)
+            ),
+        }
+        charging = self._home_buses[devices["home"][devices["power_kw"] > 0]]
+        return Reading(self.case.time_of(step), *self._elements, values, charging, flow.voltage_pu.copy())
+
+    def _breaks(self, reading: Reading) -> bool:
+        homes = slice(-len(reading.home_voltage_pu), None)
+        return bool(
+            (reading.values[LOADING] > FULL_LOAD_PERCENT).any()
+            or (reading.values[LOW_VOLTAGE][homes] < self.band_pu[0]).any()
+            or (reading.values[HIGH_VOLTAGE][homes] > self.band_pu[1]).any()
+        )
 
     def close(self) -> None:
         for other in self.others.values():
@@ -78,21 +128,21 @@ class ChargingView(View):
         if not self.moments:
             return {"Time": "not started"}
         flow, cars = self.model.solver.flow, self.model.street.devices
-        loadings_percent = np.hstack([flow.loading_percent, flow.branch_loading_percent])
         return {
             "Time": f"{self.case.time_of(self.moments[-1].step):%d %b %H:%M}",
             "Transformer load, kW": f"{flow.transformer_kw.sum():,.1f}",
-            "Highest loading, %": f"{np.nanmax(loadings_percent):.0f}",
-            "Lowest voltage, pu": f"{flow.min_voltage_pu[0]:.3f}",
+            **dict(self.watch.readings()),
             "Cars charging": f"{np.count_nonzero(cars['power_kw']):,} of {len(cars):,}",
             "Unserved today, kWh": f"{self.model.totals['unserved_kwh'][0]:,.1f}",
         }
 
-    def panels(self, tab: str, agent: int) -> Iterator[Panel]:
+    def panels(self, tab: str, choice: Choice) -> Iterator[Panel]:
         if tab == "Learning":
             yield self.learning_panel(LARGE)
         elif tab == "Agents":
-            yield from self._agent_panels(agent)
+            yield from self._agent_panels(choice.agent.strip())
+        elif tab == "Network":
+            yield from self._network_panels(choice.moment)
         else:
             yield from self._grid_panels()
 
@@ -103,29 +153,41 @@ class ChargingView(View):
         if transformers > 1:
             title += f": the sum of {transformers:,} transformers"
         yield Panel(title, partial(self._load, list(self.moments), steps), wide=True)
-        loads = (started * flow.load_kw, started * flow.load_kvar, started * cars["power_kw"])
-        yield Panel("The feeder", partial(self._feeder, *loads))
+        yield self.watch.map_panel("The feeder", NOW, HALF, wide=False)
         state = np.select([cars["power_kw"] > 0, cars["plugged_in"]], [0, 1], 2)
         draw = partial(car_charges, cars["energy_kwh"] / cars["capacity_kwh"], state, HALF)
         yield Panel("Each car's charge", draw) if started else waiting("Each car's charge", PRESS)
 
-    def _agent_panels(self, agent: int) -> Iterator[Panel]:
-        if not self.model.local_policies:
-            yield waiting("Policies", "This method has no W-learning agents.", wide=True)
+    def _network_panels(self, moment: str) -> Iterator[Panel]:
+        if not (reading := self.watch.at(moment)):
+            yield waiting("The network", PRESS, wide=True)
             return
-        day = list(self.moments)[-self.case.steps_per_day :]
-        yield Panel("Which policy wins", partial(self._winners, day, self._steps(1)))
-        links = self.model.transfers
-        title, sent = "Transfers between neighbours", links.messages.sum()
-        if sent:
-            title += f": {links.q_messages.sum():,} Q, {links.w_messages.sum():,} W"
-            yield Panel(title, partial(transfer_links, links, agent, HALF), agent)
-        else:
-            yield waiting(title, "Nothing has been sent.")
-        charger = self.model.chargers[agent]
-        draw = partial(policy_values, charger.q_values(), charger.w_values().w, FULL)
-        version = None if self.model.learning else self.model.episodes_trained
-        yield Panel(f"Q and W values of car {agent}", draw, version, wide=True)
+        yield self.watch.table_panel()
+        yield self.watch.map_panel("The network", moment, LARGE, wide=True)
+        feeder = self.case.feeder
+        if not feeder.grid.script:
+            homes = pd.DataFrame(
+                {"distance_km": feeder.home_distances_km, "pu": reading.home_voltage_pu}
+            )
+            phases = (
+                feeder.home_phases if self.model.solver.three_phase else feeder.balanced.home_phases
+            )
+            groups = dict(list(homes.groupby(np.array(list(PHASES))[phases])))
+            draw = partial(voltage_profile, groups, PHASES, self.band_pu, FULL)
+            yield Panel("The homes' voltages along the feeder", draw, wide=True)
+
+    def _agent_panels(self, typed: str) -> Iterator[Panel]:
+        if not (typed.isdecimal() and (agent := int(typed)) < self.agent_count):
+            yield waiting("Agent", f"Give a number from 0 to {self.agent_count - 1}.", wide=True)
+            return
+        day, steps = list(self.moments)[-self.case.steps_per_day :], self._steps(1)
+        home = self.model.street.devices["home"][agent]
+        yield Panel(f"Its day: agent {agent}", partial(self._day, agent, day, steps))
+        yield from agent_panels(
+            self.model, agent, place_name("bus", self.case.feeder.home_bus_names[home])
+        )
+        if self.model.local_policies:
+            yield Panel("Which policy wins, for every agent", partial(self._winners, day, steps))
 
     def _steps(self, days: int) -> np.ndarray:
         """The last few days, or the next few if no step has been taken."""
@@ -145,7 +207,15 @@ class ChargingView(View):
         base_kw = self.case.inputs.base_kw[steps[steps < self.case.evaluation_steps.stop]]
         base_kw = pd.Series(base_kw.sum(axis=1), times[: len(base_kw)]).reindex(times)
         rating_kva = self.case.feeder.ratings_kva.sum()
-        return transformer_load(load_kw, base_kw, rating_kva, self.looks, FULL)
+        broken = pd.DataFrame([moment.broken for moment in moments], None, methods, bool)
+        broken = broken.reindex(range(len(times)), fill_value=False)
+        return transformer_load(load_kw, base_kw, rating_kva, self.looks, FULL, broken=broken)
+
+    def _day(self, agent: int, moments: Sequence[Moment], steps: np.ndarray) -> Chart:
+        power_kw, winners = pd.Series(np.nan, self.case.time_of(steps)), np.full(len(steps), -1)
+        power_kw.iloc[: len(moments)] = [moment.power_kw[agent] for moment in moments]
+        winners[: len(moments)] = [moment.winners[agent] for moment in moments]
+        return agent_day(power_kw, winners, self.case.winner_names, HALF)
 
     def _winners(self, moments: Sequence[Moment], steps: np.ndarray) -> Chart:
         codes = np.full((len(steps), len(self.model.chargers)), -1)
@@ -153,22 +223,6 @@ class ChargingView(View):
             codes[row] = moment.winners
         winners = pd.DataFrame(codes, self.case.time_of(steps))
         return winning_policies(winners, self.case.winner_names, HALF)
-
-    @cached_property
-    def _map(self) -> tuple[NetworkMap, PandapowerSolver]:
-        return NetworkMap.of(self.case.feeder.net), PandapowerSolver(self.case.feeder)
-
-    def _feeder(self, load_kw: np.ndarray, load_kvar: np.ndarray, car_kw: np.ndarray) -> Chart:
-        """The map is drawn from pandapower's tables, so pandapower solves the step."""
-        layout, solver = self._map
-        solver.flow.load_kw[:], solver.flow.load_kvar[:] = load_kw, load_kvar
-        try:
-            solver.solve(0)
-        except NotConvergedError:
-            return message("pandapower finds no solution for this step.", HALF)
-        homes = self.model.street.devices["home"][car_kw > 0]
-        ringed = ("car charging", self.case.feeder.home_buses[homes])
-        return network_state(layout, solver.net, ringed, HALF)
 
 
 def _uncontrolled(scenario: Scenario) -> str | None:

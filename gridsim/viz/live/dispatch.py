@@ -2,19 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from gridsim.dispatch.results.network import hourly_table
-from gridsim.engine.kernels import Floats
 from gridsim.engine.simulation import Simulation
-from gridsim.viz.chart import Chart, message
+from gridsim.experiments.breaches import MARK, marks
+from gridsim.viz.chart import message
 from gridsim.viz.figures.dispatch import Schedule, cost_and_emissions, network_loading, schedules
-from gridsim.viz.live.view import FULL, LARGE, PRESS, Panel, View, waiting
+from gridsim.viz.live.network import MOMENTS, SIDES, Reading, Watch
+from gridsim.viz.live.view import FULL, LARGE, NOW, PRESS, Choice, Panel, View, waiting
 from gridsim.viz.style import HALF
 from gridsim.viz.wording import amount
+
+if TYPE_CHECKING:
+    from gridsim.grid.transmission.network import HourFlow
 
 TALL = (HALF[0], 1.15 * HALF[1])
 
@@ -27,24 +32,50 @@ class DispatchView(View):
         super().__init__(model, label, redraw)
         self._front: Future[pd.DataFrame] | None = None
         self.tabs = ("Schedule", "Network") if self.case.transmission else ("Schedule",)
+        self.watch: Watch | None = None
+        if self.case.transmission:  # a solver of the page's own leaves the model's undisturbed
+            self._grid = self.case.connect_network()
+            self.moments_offered = [NOW, *MOMENTS]
+            self.watch = Watch(self.case.scenario, self._grid.network.net, "generator")
         self.hours = 0  # played so far, of the day that is shown
+        self.flows: list[HourFlow] = []  # of those hours
         self.last_day: dict[str, float] = {}
-        self._last_outputs: tuple[Floats, Floats] | None = None  # with the demand, of that day
 
     def begin(self) -> None:
-        self.hours, self.last_day = 0, {}
+        self.hours, self.flows, self.last_day = 0, [], {}
+        if self.watch:
+            self.watch.clear()
         if self.model.episodes_trained:
-            self._keep_day(self.model.learning_curve().iloc[-1].to_dict())
+            flows = [
+                self._solve(hour) for hour in range(self.model.steps_per_episode) if self.watch
+            ]
+            self._keep_day(self.model.learning_curve().iloc[-1].to_dict(), flows)
 
     def record(self) -> None:
         self.hours = self.model.step_in_episode or self.model.steps_per_episode
+        if self.watch:
+            self.flows = [*self.flows[: self.hours - 1], self._solve(self.hours - 1)]
+            self._watch(self.watch, self.flows[-1])
         if self.model.step_in_episode == 0:
             totals = self.model.totals
-            self._keep_day(dict(zip(totals.dtype.names, totals.item(), strict=True)))
+            self._keep_day(dict(zip(totals.dtype.names, totals.item(), strict=True)), self.flows)
 
-    def _keep_day(self, totals: dict[str, float]) -> None:
-        state, self.last_day = self.model.environment, totals
-        self._last_outputs = state.power_mw.copy(), state.demand_mw.copy()
+    def _solve(self, hour: int) -> "HourFlow":
+        state = self.model.environment
+        return self._grid.solve_hour(state.power_mw[hour], state.demand_mw[hour])
+
+    def _watch(self, watch: Watch, flow: "HourFlow") -> None:
+        network, model = self._grid.network, self.model
+        day = model.day if self.case.judges_days else 0
+        percent, voltage_pu = flow.loading_percent.copy(), flow.voltage_pu.copy()
+        values = dict(zip(SIDES, (percent, voltage_pu, voltage_pu), strict=True))
+        units = network.net.gen.bus[network.rows].to_numpy()
+        step = day * model.steps_per_episode + self.hours - 1
+        watch.note(Reading(step, network.branches, network.buses, values, units))
+
+    def _keep_day(self, totals: dict[str, float], flows: list["HourFlow"]) -> None:
+        sound = not flows or hourly_table(self._grid.network, flows).sound.all()
+        self.last_day = totals | {"within": sound and not marks(totals, self.case.scenario)}
 
     def close(self) -> None:
         if self._front:
@@ -61,10 +92,11 @@ class DispatchView(View):
             for name, decimals in (("cost", 0), ("emissions", 0), ("violation_mw", 1)):
                 if name != "emissions" or self.case.has_emissions:
                     title = self.titles[name].replace(",", " so far,")
-                    readings[title] = amount(totals[name], decimals)
-        return readings
+                    broken = name == "violation_mw" and totals[name] > 0
+                    readings[title] = amount(totals[name], decimals) + MARK * bool(broken)
+        return readings | dict(self.watch.readings() if self.watch else ())
 
-    def panels(self, tab: str, agent: int) -> Iterator[Panel]:
+    def panels(self, tab: str, choice: Choice) -> Iterator[Panel]:
         environment = self.model.environment
         hours = pd.DataFrame(
             {"loss_mw": environment.loss_mw, "violation_mw": environment.by_hour["violation_mw"]}
@@ -78,14 +110,12 @@ class DispatchView(View):
         schedule = Schedule(power_mw, hours)
         if tab == "Network" and not self.hours:
             yield waiting("The network", PRESS, wide=True)
-        elif tab == "Network":
-            lossless = self.case.scenario.grid.losses == "none"
-            yield Panel("Loading by hour", partial(self._loading, schedule), wide=True)
-            yield Panel(
-                "The network" + ", by AC flow" * lossless,
-                partial(self._network, schedule),
-                wide=True,
-            )
+        elif tab == "Network" and self.watch:
+            yield self.watch.table_panel()
+            yield self.watch.map_panel("The network", choice.moment, LARGE, wide=True)
+            flows = {self.label: hourly_table(self._grid.network, self.flows).reindex(hours.index)}
+            draw = partial(network_loading, flows, self.looks, (FULL[0], 0.8 * FULL[1]))
+            yield Panel("Loading by hour", draw, wide=True)
         else:
             emits = self.case.has_emissions
             draw = partial(schedules, {"": schedule}, TALL if emits else FULL)
@@ -104,37 +134,7 @@ class DispatchView(View):
             title += " against the Pareto front" + ": finding it" * (front is None)
         if not day and front is None:
             return Panel(title, partial(message, "No day has ended yet.", TALL), version="none")
-        return Panel(title, partial(self._against, front, day, self._last_outputs), version=day)
-
-    def _against(self, front: pd.DataFrame | None, day: dict[str, float], outputs: Any) -> Chart:
-        feasible = day.get("violation_mw") == 0
-        if feasible and self.case.transmission:
-            feasible = bool(self._flows(*outputs).sound.all())
-        runs = pd.DataFrame([day] if day else [], columns=["cost", "emissions"])
-        runs = runs.assign(method=self.label, within=feasible)
-        return cost_and_emissions(runs, front, self.titles, self.looks, TALL)
-
-    def _flows(self, power_mw: Floats, demand_mw: Floats) -> pd.DataFrame:
-        hours = list(map(self._grid.solve_hour, power_mw, demand_mw))
-        return hourly_table(self._grid.network, hours)
-
-    @cached_property
-    def _grid(self) -> Any:
-        """A network of the page's own, since the model may be solving the case's."""
-        return self.case.connect_network()
-
-    def _loading(self, schedule: Schedule) -> Chart:
-        flows = self._flows(schedule.power_mw.to_numpy(), schedule.hours.demand_mw.to_numpy())
-        by_method = {self.label: flows.reindex(schedule.hours.index)}
-        return network_loading(by_method, self.looks, (FULL[0], 0.8 * FULL[1]))
-
-    def _network(self, schedule: Schedule) -> Chart:
-        # pandapower is slow to import, and many dispatch scenarios have no network.
-        from gridsim.viz.figures.network import NetworkMap, network_state
-
-        grid, hour = self._grid.network, len(schedule.power_mw) - 1
-        flow = grid.solve_hour(schedule.power_mw.to_numpy()[hour], schedule.hours.demand_mw[hour])
-        if not flow.solved:
-            return message("The network has no AC solution in this hour.", LARGE)
-        units = ("generator", grid.net.gen.bus[grid.rows].to_numpy())
-        return network_state(NetworkMap.of(grid.net), grid.net, units, LARGE)
+        runs = pd.DataFrame([day] if day else [], columns=["cost", "emissions", "within"])
+        runs = runs.assign(method=self.label)
+        draw = partial(cost_and_emissions, runs, front, self.titles, self.looks, TALL)
+        return Panel(title, draw, version=day)

@@ -7,13 +7,13 @@ import numpy as np
 
 from gridsim.games.deep_sea import DEPTHS, TREASURES
 from gridsim.viz.figures.games import attendance, dives
-from gridsim.viz.live.view import FULL, LARGE, Panel, View
+from gridsim.viz.live.view import FULL, LARGE, Choice, Panel, View
 
 
 class BarView(View):
     parameters = {"agents": "Agents", "nights": "Nights", "capacity": "Capacity"}
 
-    def panels(self, tab: str, agent: int) -> Iterator[Panel]:
+    def panels(self, tab: str, choice: Choice) -> Iterator[Panel]:
         crowds = {self.label: self.model.state.attendance.copy()}
         draw = partial(attendance, crowds, self.case.scenario.capacity, self.looks, FULL)
         yield Panel("The last week's attendance", draw, wide=True)
@@ -30,7 +30,7 @@ class DeepSeaView(View):
         while self.model.step_in_episode and self.model.totals["treasure"][0]:
             self.model.step()
 
-    def panels(self, tab: str, agent: int) -> Iterator[Panel]:
+    def panels(self, tab: str, choice: Choice) -> Iterator[Panel]:
         draw = partial(
             dives, {self.label: np.array(self.path)}, TREASURES, DEPTHS, self.looks, LARGE
         )

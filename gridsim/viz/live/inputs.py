@@ -1,12 +1,11 @@
-"""The page's inputs: what it offers for a scenario, and the scenario that its answers give."""
+"""The page's boxes: those that it offers for a scenario, and the scenario that their text gives."""
 
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from functools import reduce
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from gridsim.errors import InputError
-from gridsim.registry import agent_classes
+from gridsim.experiments.cells import listed
 from gridsim.scenario.base import Scenario
 from gridsim.scenario.loading import parse_yaml, revise
 from gridsim.viz.live.kinds import view_class
@@ -26,64 +25,89 @@ SETTINGS = {
     "epsilon": "Exploration rate",
 }
 
+Answers = Mapping[str, str]  # the text in each box that has been touched, by the box's name
 
-def _first_method(scenario: Scenario) -> str:
+
+class Box(NamedTuple):
+    path: tuple[str, ...]  # of its key in the scenario
+    title: str
+    text: str  # what the scenario has
+    choices: list[str]  # if the schema lists them
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
+
+
+def chosen_method(scenario: Scenario, answers: Answers) -> str:
     """The page opens on the first method that learns, if there is one."""
-    classes = agent_classes(scenario.kind)
+    methods = scenario.methods.items()
     learners = (
-        label
-        for label, method in scenario.methods.items()
-        if hasattr(method, "episodes") or getattr(classes[method.type], "learns", False)
+        k for k, method in methods if hasattr(method, "episodes") or hasattr(method, "alpha")
     )
-    return next(learners, next(iter(scenario.methods)))
+    return answers.get("method", next(learners, next(iter(scenario.methods))))
 
 
-def offered(scenario: Scenario, answers: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """SolaraViz's `model_params`, holding the answers given so far."""
-    label = answers.get("method", _first_method(scenario))
-    methods = {"type": "Select", "label": "Method", "values": list(scenario.methods)}
-    inputs = {"method": methods | {"value": label}}
-    for name, title, section, key in _keys(scenario, label):
-        value, choices = _current(section, key)
-        widget = {"type": "Select", "values": choices} if choices else {"type": "InputText"}
-        inputs[name] = widget | {"label": title, "value": answers.get(name, value)}
-    return inputs
+def offered(scenario: Scenario, label: str) -> Iterator[Box]:
+    """The scenario's boxes, and then this method's."""
+    shared = {"seed": "Seed"} | view_class(scenario.kind).parameters
+    sections = ((), scenario, shared), (("methods", label), scenario.methods[label], SETTINGS)
+    for start, section, titles in sections:
+        for key, title in titles.items():
+            *parts, field = key.split(".")
+            owner: Any = section
+            for part in parts:
+                owner = getattr(owner, part, None)
+            if isinstance(value := getattr(owner, field, ...), int | float | str | None):
+                annotation = type(owner).model_fields[field].annotation
+                choices = list(get_args(annotation)) if get_origin(annotation) is Literal else []
+                text = "" if value is None else str(value)
+                yield Box((*start, *parts, field), title, text, choices)
 
 
-def configure(scenario: Scenario, answers: Mapping[str, Any]) -> tuple[Scenario, str]:
-    """The scenario as the answers revise it, and the chosen method's label."""
-    label = answers.get("method", _first_method(scenario))
-    overrides = dict[Any, Any]()
+def edits(scenario: Scenario, answers: Answers) -> dict[str, str]:
+    """The chosen method, and the text of those of its boxes that differ from the scenario."""
+    label = chosen_method(scenario, answers)
+    return {"method": label} | {
+        box.name: answers[box.name]
+        for box in offered(scenario, label)
+        if answers.get(box.name, box.text) != box.text
+    }
+
+
+def configure(scenario: Scenario, edited: Answers) -> Scenario:
+    """The scenario with these `edits`."""
+    label = edited["method"]
+    overrides = {
+        box.path: edited[box.name] if box.choices else _value(edited[box.name])
+        for box in offered(scenario, label)
+        if box.name in edited
+    }
     alone = {"methods": {label: scenario.methods[label]}, "sweep": {}}
+    revised = revise(scenario.model_copy(update=alone), overrides)
+    return revised.model_copy(update={"methods": scenario.methods | revised.methods})
+
+
+def blame_boxes(error: InputError, scenario: Scenario, edited: Answers) -> InputError:
+    """The same faults in the page's words. One that is at no box's key is due to all the edits."""
+    boxes = list(offered(scenario, edited["method"]))
+    if not (changed := [box for box in boxes if box.name in edited]):
+        return error
+    messages = []
+    for fault in error.faults:
+        message = fault.message
+        for box in boxes:  # a plain word is a key only in backticks
+            key = re.escape(box.name)
+            pattern = rf"`?\b{key}\b`?" if re.search(r"[._]", box.name) else f"`{key}`"
+            message = re.sub(pattern, f"“{box.title}”", message)
+        culprits = [box for box in changed if f"{box.name}.".startswith(f"{fault.key}.")]
+        messages.append(f"{listed(box.title for box in culprits or changed)}: {message}")
+    return InputError(*messages)
+
+
+def _value(text: str) -> Any:
+    """What is not YAML stays text, so that the schema says what the box takes."""
     try:
-        for name, _, section, key in _keys(scenario, label):
-            value, choices = _current(section, key)
-            if (answer := answers.get(name, value)) != value:
-                place = key if section is scenario else ("methods", label, *key.split("."))
-                overrides[place] = answer if choices else parse_yaml(answer)
-        revised = revise(scenario.model_copy(update=alone), overrides)
-    except InputError as error:  # the mistake is on the page, not in the file
-        raise InputError(*(replace(f, file=None, line=None) for f in error.faults)) from None
-    return revised.model_copy(update={"methods": scenario.methods | revised.methods}), label
-
-
-def _keys(scenario: Scenario, label: str) -> Iterator[tuple[str, str, Any, str]]:
-    """Each input's name and title, and the section and dotted key that hold its value."""
-    keys = {"seed": "Seed"} | view_class(scenario.kind).parameters
-    candidates: list[tuple[str, str, Any, str]]
-    candidates = [(key, title, scenario, key) for key, title in keys.items()]
-    method = scenario.methods[label]
-    candidates += [(f"{label}: {key}", title, method, key) for key, title in SETTINGS.items()]
-    for name, title, section, key in candidates:
-        value = reduce(lambda part, field: getattr(part, field, ...), key.split("."), section)
-        if isinstance(value, int | float | str | None):
-            yield name, title, section, key
-
-
-def _current(section: Any, key: str) -> tuple[str, list[str]]:
-    """A key's value as text, and its choices if the schema lists them."""
-    *path, field = key.split(".")
-    section = reduce(getattr, path, section)
-    value, annotation = getattr(section, field), type(section).model_fields[field].annotation
-    choices = list(get_args(annotation)) if get_origin(annotation) is Literal else []
-    return "" if value is None else str(value), choices
+        return parse_yaml(text)
+    except InputError:
+        return text

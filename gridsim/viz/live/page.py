@@ -1,19 +1,19 @@
-"""The page: SolaraViz's controls and parameters beside the figures of one tab's session."""
+"""The page: Mesa's controller and the parameters, beside the figures of one tab's session."""
 
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
+import pandas as pd
 import solara
-from mesa.visualization import SolaraViz
 
+from gridsim.errors import summarise
 from gridsim.scenario.base import Scenario
-from gridsim.viz.live.inputs import offered
+from gridsim.viz.live.controls import Parameters, Player, Progress, Tasks, TextBox, element
 from gridsim.viz.live.session import Session, Snapshot
-from gridsim.viz.live.view import Panel
+from gridsim.viz.live.view import Choice, Panel
+from gridsim.viz.markup import part
 from gridsim.viz.style import styled
-from gridsim.viz.wording import episode_name
 
 PROGRESS_EVERY_S = 0.2  # more frames would only slow the task
 
@@ -21,12 +21,11 @@ served: list[Scenario] = []  # the server puts its scenario here
 
 
 class Frame(NamedTuple):
-    snapshot: Snapshot | None = None
-    images: dict[str, tuple[Panel, str]] = {}  # by title, each with its data URL
-    progress: float | None = None
-    error: Exception | None = None
+    session: Session | None = None
+    choice: Choice = Choice()
     step: int = -1
-    tab: int = 0
+    snapshot: Snapshot | None = None
+    drawn: dict[str, tuple[Panel, str]] = {}  # by title, each with its data URL or its HTML
 
 
 @solara.component
@@ -39,55 +38,38 @@ def Layout(children: list[Any]) -> None:
 def Page() -> None:
     scenario = served[0]
     model = solara.use_reactive(solara.use_memo(lambda: Session(scenario), []))
-    session, tab = model.value, solara.use_reactive(0)
-    solara.use_effect(lambda: session.close, [session])
-    _, set_tasks_done = solara.use_state(0)
-    inputs = offered(scenario, session.inputs)
-    title = f"gridsim: {scenario.name}"
-    # A new key renews SolaraViz's inputs for another method, and its buttons after the end.
-    key = f"{inputs['method']['value']} {session.revivals}"
-    with solara.AppLayout(title=title).key(key), solara.Div():
-        SolaraViz(model, model_params={"source": scenario, **inputs}, name=title)
-        Dashboard(session, tab, lambda: set_tasks_done(lambda count: count + 1))
+    answers = solara.use_reactive(solara.use_memo(lambda: {"source": scenario}, []))
+    session, (_, set_tasks_done) = model.value, solara.use_state(0)
+    # Closing waits for whatever the session is doing, and the next one must not.
+    solara.use_effect(lambda: threading.Thread(target=session.close, daemon=True).start, [session])
+    solara.Title(f"gridsim: {scenario.name}")
+    with element("div", "gridsim-page"):
+        element("header", "", f"gridsim: {scenario.name}")
+        with element("div", "gridsim-player"):
+            Player(model, answers, session.revivals)
+        with element("div", "gridsim-parameters"):
+            Parameters(session, answers)
+        Dashboard(session, lambda: set_tasks_done(lambda count: count + 1))
 
 
 @solara.component
-def Dashboard(session: Session, tab: Any, on_done: Callable[[], None]) -> None:
-    agent = solara.use_reactive(0)
+def Dashboard(session: Session, on_done: Callable[[], None]) -> None:
+    choice, (tasks, set_tasks) = solara.use_reactive(Choice()), solara.use_state(0)
     frame, set_frame = solara.use_state(Frame(), eq=lambda old, new: old is new)
 
     def paint(cancelled: threading.Event) -> None:
         """Draw the newest state, skipping steps if need be, so the buttons never wait for it."""
         latest = Frame()
+        session.open()
         while not cancelled.is_set():
             session.changed.clear()
-            latest = _next_frame(session, tab.value, agent.value, latest)
-            set_frame(latest)
-            if latest.progress is not None:
+            latest = _next_frame(session, choice.peek(), latest)
+            if not cancelled.is_set():
+                set_frame(latest)
+            if session.progress is not None:
                 cancelled.wait(PROGRESS_EVERY_S)
             while not (session.changed.wait(0.1) or cancelled.is_set()):
                 pass
-
-    painter = solara.use_thread(paint, [session, tab.value, agent.value], intrusive_cancel=False)
-    with _element("div", "gridsim", **{"data-step": frame.step}):
-        if problem := frame.error or painter.error:
-            _text("div", "gridsim-error", f"{problem}\nChange the parameters, then press Reset.")
-        elif frame.snapshot and session.simulation:
-            with _element("div", "gridsim-bar"):
-                _text("div", "gridsim-status", frame.snapshot.status)
-                Tasks(session, frame.progress, on_done)
-            Numbers(frame.snapshot)
-            Figures(session, frame, tab, agent)
-        else:
-            solara.ProgressLinear(True)
-
-
-@solara.component
-def Tasks(session: Session, progress: float | None, on_done: Callable[[], None]) -> None:
-    """Training and running to the end, both in the background."""
-    episodes = session.episodes_to_offer()
-    typed, set_typed = solara.use_state(None)
-    count = episodes if typed is None else typed
 
     def start(task: Callable[[], None]) -> None:
         def run() -> None:
@@ -96,72 +78,85 @@ def Tasks(session: Session, progress: float | None, on_done: Callable[[], None])
 
         if session.progress is None:
             session.progress = 0.0
+            set_tasks(lambda count: count + 1)
             threading.Thread(target=run, daemon=True).start()
 
-    with _element("div", "gridsim-tasks"):
-        if progress is not None:
-            solara.v.ProgressLinear(value=100 * progress, indeterminate=not progress, height=8)
-            solara.Button("Stop", on_click=session.stop, outlined=True)
-            return
-        if episodes:
-            title = f"{episode_name(session.source.kind).capitalize()}s to train"
-            solara.InputInt(title, count, on_value=set_typed)
-            train = partial(start, partial(session.train, count))
-            solara.Button("Train", on_click=train, color="primary", disabled=count < 0)
-        finish = partial(start, session.finish)
-        solara.Button("Run to end", on_click=finish, color="primary", disabled=not session.running)
+    painter = solara.use_thread(paint, [session], intrusive_cancel=False)
+    solara.use_effect(session.changed.set, [choice.value])
+    frame = frame if frame.session is session else Frame()
+    with element("main", "gridsim", **{"data-step": frame.step}):
+        if problem := session.error or (painter.error and summarise(painter.error)):
+            advice = "Change the parameters, then press Reset."
+            element("div", "gridsim-error", f"{problem}\n{advice}")
+        elif not (snapshot := frame.snapshot):
+            with element("div", "gridsim-preparing"):
+                element("div", "gridsim-status", f"Preparing {session.label}…")
+                solara.ProgressLinear(True)
+        else:
+            with element("div", "gridsim-bar").key("status"):
+                element("div", "gridsim-status", snapshot.status)
+                if (share := session.progress) is None:
+                    Tasks(session, snapshot.offer, start).key(f"after {tasks}")
+                else:
+                    Progress(share, session.stop)
+            numbers = part("numbers", snapshot.result or snapshot.readings, bool(snapshot.result))
+            solara.HTML(unsafe_innerHTML=part("notices", snapshot.notices) + numbers)
+            Chooser(session, choice)
+            Figures(frame, frame.choice.tab == choice.value.tab, session.progress is not None)
 
 
-def Numbers(snapshot: Snapshot) -> None:
-    for notice in snapshot.notices:
-        _text("div", "gridsim-notice", notice)
-    with _element("dl", "gridsim-result" if snapshot.result else "gridsim-readings"):
-        for title, value in (snapshot.result or snapshot.readings).items():
-            with _element("div", ""):
-                _text("dt", "", title)
-                _text("dd", "", value)
+@solara.component
+def Chooser(session: Session, choice: Any) -> None:
+    """The tabs, and on each what it lets the user choose."""
+    view, chosen = session.view, choice.value
 
+    def setter(field: str) -> Callable[[Any], None]:
+        return lambda value: choice.set(choice.peek()._replace(**{field: value}))
 
-def Figures(session: Session, frame: Frame, tab: Any, agent: Any) -> None:
-    view = session.view
-    if len(view.tabs) > 1:
-        with _element("div", "gridsim-bar"):
-            with solara.v.Tabs(v_model=tab.value, on_v_model=tab.set, height=36):
+    with element("div", "gridsim-bar"):
+        if len(view.tabs) > 1:
+            with solara.v.Tabs(v_model=chosen.tab, on_v_model=setter("tab"), height=36):
                 for title in view.tabs:
                     solara.v.Tab(children=[title])
-            if view.tabs[tab.value] == view.agent_tab:
-                last = len(view.model.agents) - 1
-                solara.InputInt(f"Agent, 0 to {last}", agent)
-    if frame.tab != tab.value:
-        solara.ProgressLinear(True)
-        return
-    with _element("div", "gridsim-figures"):
-        for title, (panel, image) in frame.images.items():
-            with _element("figure", "wide" if panel.wide else "").key(title.partition(":")[0]):
-                _text("figcaption", "", title)
-                _element("img", "", src=image, alt=title)
+        if view.tabs[chosen.tab] == "Agents":
+            title = f"Agent, 0 to {view.agent_count - 1}"
+            TextBox(title, chosen.agent, setter("agent")).key(title)
+        elif view.tabs[chosen.tab] == "Network":
+            solara.Select("Show", view.moments_offered, chosen.moment, setter("moment"))
 
 
-def _next_frame(session: Session, tab: int, agent: int, last: Frame) -> Frame:
-    step, progress, snapshot = session.steps_done, session.progress, None
-    if model := session.simulation:
-        agent = min(max(agent, 0), len(model.agents) - 1)
-        snapshot = session.snapshot(session.view.tabs[tab], agent)
-    images = {}
+@solara.component
+def Figures(frame: Frame, ready: bool, busy: bool) -> None:
+    with element("div", "gridsim-figures" + " busy" * busy):
+        if not ready:
+            element("p", "wide", "Drawing…").key("drawing")
+        for title, (panel, content) in frame.drawn.items() if ready else ():
+            is_table = not content.startswith("data:")
+            with element("figure", "wide" * panel.wide).key(f"{title.split(':')[0]} {is_table}"):
+                element("figcaption", "", title)
+                if is_table:
+                    solara.HTML(unsafe_innerHTML=content, classes=["scroll", "gridsim-table"])
+                else:
+                    element("div", "scroll", element("img", "", src=content, alt=title))
+
+
+def _next_frame(session: Session, choice: Choice, last: Frame) -> Frame:
+    """During a task the figures stay as they are, unless the user asks for others."""
+    step, keep = session.steps_done, session.progress is not None and choice == last.choice
+    snapshot = session.snapshot(None if keep and last.drawn else choice)
+    drawn = {}
     for panel in snapshot.panels if snapshot else ():
-        before = last.images.get(panel.title)
+        before = last.drawn.get(panel.title)
         if before and panel.version is not None and before[0].version == panel.version:
-            images[panel.title] = before
+            drawn[panel.title] = before
         else:
-            with styled():  # one at a time: a cancelled painter may still be using the same network
-                images[panel.title] = (panel, panel.draw().data_url())
-    return Frame(snapshot, images or last.images, progress, session.error, step, tab)
+            drawn[panel.title] = panel, _content(panel)
+    return Frame(session, choice, step, snapshot, drawn or last.drawn)
 
 
-def _element(tag: str, classes: str, **attributes: Any) -> Any:
-    return solara.v.Html(tag=tag, class_=classes, attributes=attributes)
-
-
-def _text(tag: str, classes: str, text: str) -> Any:
-    """Children are text to Vue, never markup."""
-    return solara.v.Html(tag=tag, class_=classes, children=[text])
+def _content(panel: Panel) -> str:
+    with styled():
+        drawing = panel.draw()
+        if isinstance(drawing, pd.DataFrame):
+            return part("table", drawing, drawing.attrs.get("words", ()))
+        return drawing.data_url()

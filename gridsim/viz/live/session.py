@@ -1,22 +1,23 @@
-"""One browser tab's simulation, in the form that SolaraViz resets and steps."""
+"""One browser tab's simulation, in the form that Mesa's controller resets and steps."""
 
 import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import mesa
 import pandas as pd
 
 from gridsim.engine.simulation import Simulation
-from gridsim.errors import GridsimError, RunError, summarise
+from gridsim.errors import GridsimError, InputError, RunError, summarise
+from gridsim.experiments.breaches import MARK, marks
 from gridsim.registry import case_class
 from gridsim.scenario.base import Scenario
-from gridsim.viz.live.inputs import configure
+from gridsim.viz.live.inputs import blame_boxes, configure, edits
 from gridsim.viz.live.kinds import view_class
-from gridsim.viz.live.view import Panel
+from gridsim.viz.live.view import Choice, Panel
 from gridsim.viz.wording import Titles, amount, counted, episode_name
 
 CHUNK_S = 0.1  # compiled code holds the interpreter, so training stops this often for the page
@@ -27,19 +28,22 @@ class Snapshot(NamedTuple):
     readings: dict[str, str]
     result: dict[str, str]  # the metrics of a finished evaluation
     notices: list[str]
+    offer: int  # episodes to train
     panels: list[Panel]
 
 
 class Session(mesa.Model):
     """Holds the first run of one method, as the command line would build it.
 
-    SolaraViz resets a model by calling its class with the page's inputs, which are `kwargs`.
+    Mesa's controller resets a model by calling its class with the page's answers, which are
+    `kwargs`. That must be quick, so the simulation is built later, by `open`.
     The page steps, trains and draws from different threads, so each takes `_lock`.
     """
 
     def __init__(self, source: Scenario, **kwargs: Any) -> None:
         super().__init__(rng=0)
-        self.source, self.inputs = source, kwargs
+        self.source, self.edits = source, edits(source, kwargs)
+        self.label = self.edits["method"]
         self.changed = threading.Event()
         self.error: GridsimError | None = None
         self.simulation: Simulation | None = None
@@ -48,18 +52,27 @@ class Session(mesa.Model):
         self.revivals = 0  # how often training has followed a finished evaluation
         self._result: dict[str, str] = {}
         self._lock, self._stopping = threading.RLock(), False
+        self._opened = False
+
+    def open(self) -> Self:
+        """Build the simulation, unless that has been done. It may take many seconds."""
         with self._changing():
-            scenario, self.label = configure(source, kwargs)
-            view = view_class(scenario.kind)
-            model = case_class(scenario.kind)(view.prepare(scenario)).model(self.label)
-            self.view = view(model, self.label, self.changed.set)
-            self.simulation = model
-            self._begin(model, learning=model.training_episodes > 0)
+            if not self._opened:
+                self._opened = True
+                try:
+                    scenario = configure(self.source, self.edits)
+                    view = view_class(scenario.kind)
+                    model = case_class(scenario.kind)(view.prepare(scenario)).model(self.label)
+                except InputError as error:
+                    raise blame_boxes(error, self.source, self.edits) from None
+                self.view, self.simulation = view(model, self.label, self.changed.set), model
+                self._begin(model, learning=model.training_episodes > 0)
+        return self
 
     def step(self) -> None:
         """One control step. When the scenario's training is done, evaluation follows."""
         if self.progress is None:
-            self._step()
+            self.open()._step()
         self.steps_done = self.steps
         self.changed.set()
 
@@ -98,17 +111,18 @@ class Session(mesa.Model):
             if self.simulation:
                 self.view.close()
                 self.simulation.close()
-            self.running, self.simulation = False, None
+            self.running, self.simulation, self._opened = False, None, True
         self.changed.set()
 
-    def snapshot(self, tab: str, agent: int = 0) -> Snapshot | None:
-        """What to show now, or None if there is no sound model."""
+    def snapshot(self, choice: Choice | None) -> Snapshot | None:
+        """What to show now, with panels for a `choice`. None if there is no sound model."""
         with self._lock:
             if self.error or not (model := self.simulation):
                 return None
-            panels = [] if self.progress is not None else list(self.view.panels(tab, agent))
+            panels = list(self.view.panels(self.view.tabs[choice.tab], choice)) if choice else []
             status, notices = self._status(model), list(dict.fromkeys(model.notices))
-            return Snapshot(status, self.view.readings(), self._result, notices, panels)
+            readings, offer = self.view.readings(), self.episodes_to_offer()
+            return Snapshot(status, readings, self._result, notices, offer, panels)
 
     def _step(self) -> None:
         with self._changing():
@@ -182,12 +196,14 @@ class Session(mesa.Model):
 
 def _headline(model: Simulation) -> dict[str, str]:
     (metrics, _), titles = model.measure(), Titles(model.case.scenario.kind)
-    shown = {
-        titles[m.name]: amount(metrics[m.name], m.decimals)
-        for m in model.case.metrics
-        if pd.notna(metrics.get(m.name))
+    scenario = model.case.scenario
+    broken, shown = marks(metrics, scenario), {m.name: m.decimals for m in model.case.metrics}
+    shown |= {name: 3 for name in metrics if name in broken - {*shown, "feasible"}}
+    return ({"Limits": f"broken{MARK}"} if broken else {}) | {
+        titles[name]: amount(metrics[name], decimals) + MARK * (name in broken)
+        for name, decimals in shown.items()
+        if pd.notna(metrics.get(name))
     }
-    return shown if metrics.get("feasible", True) else {"Schedule": "infeasible"} | shown
 
 
 def warm_up(scenario: Scenario) -> None:
@@ -196,7 +212,7 @@ def warm_up(scenario: Scenario) -> None:
         session.step()
         if session.error:
             raise session.error
-        for panel in session.view.panels(session.view.tabs[0], 0):
+        for panel in session.view.panels(session.view.tabs[0], Choice()):
             panel.draw()
         # Or the page would stall when a later rule is first needed, as at the first arrival.
         for _ in range(session.view.model.steps_per_episode):

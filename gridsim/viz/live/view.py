@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from gridsim.engine.simulation import Simulation
 from gridsim.scenario.base import Scenario
 from gridsim.viz.chart import Chart, message
@@ -12,14 +14,23 @@ from gridsim.viz.style import HALF, Size, method_looks
 from gridsim.viz.wording import Titles, disturbed_at, episode_name, objectives
 
 FULL, LARGE = (2 * HALF[0], 0.85 * HALF[1]), (2 * HALF[0], 1.3 * HALF[1])
+NOW = "Now"
 PRESS = "Press Step or ▶ to begin."
 
 
+class Choice(NamedTuple):
+    """What the user has asked to see."""
+
+    tab: int = 0
+    agent: str = "0"  # as typed
+    moment: str = NOW
+
+
 class Panel(NamedTuple):
-    """A figure to be. `draw` holds copies of its data, so the model can move on meanwhile."""
+    """A figure or table to be. `draw` holds copies of its data, so the model can move on."""
 
     title: str
-    draw: Callable[[], Chart]
+    draw: Callable[[], Chart | pd.DataFrame]
     version: object = None  # if given, the figure is drawn again only when this changes
     wide: bool = False
 
@@ -33,12 +44,13 @@ class View:
 
     tabs: tuple[str, ...] = ("Model",)
     parameters: dict[str, str] = {}  # the scenario's keys that the page offers, and their titles
-    agent_tab: str | None = None  # the tab on which one agent is chosen
+    moments_offered = [NOW]  # on a tab called Network
 
     def __init__(self, model: Simulation, label: str, redraw: Callable[[], None]) -> None:
         self.redraw = redraw  # for news that does not come from a step
         self.model: Any = model
         self.case, self.label = model.case, label
+        self.agent_count = len(model.agents)  # to choose from, on a tab called Agents
         self.kind = self.case.scenario.kind
         self.looks, self.titles = method_looks(self.case.scenario), Titles(self.kind)
 
@@ -61,7 +73,7 @@ class View:
         totals = self.model.totals
         return {self.titles[name]: f"{totals[name][0]:,.6g}" for name in totals.dtype.names}
 
-    def panels(self, tab: str, agent: int) -> Iterator[Panel]:
+    def panels(self, tab: str, choice: Choice) -> Iterator[Panel]:
         yield self.learning_panel(LARGE)
 
     def learning_panel(self, size: Size = FULL) -> Panel:

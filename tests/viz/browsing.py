@@ -14,7 +14,7 @@ PROGRAMS = {
     "chromium": shutil.which("chromium") or shutil.which("chromium-browser"),
     "firefox": shutil.which("firefox-esr") or shutil.which("firefox"),
 }
-PATIENCE_MS = 30_000  # a first run compiles the rules
+PATIENCE_MS = 100_000  # a first run compiles the rules
 expect.set_options(timeout=PATIENCE_MS)
 
 

@@ -110,7 +110,9 @@ class ChargingView(View):
             ),
         }
         charging = self._home_buses[devices["home"][devices["power_kw"] > 0]]
-        return Reading(self.case.time_of(step), *self._elements, values, charging, flow.voltage_pu.copy())
+        return Reading(
+            self.case.time_of(step), *self._elements, values, charging, flow.voltage_pu.copy()
+        )
 
     def _breaks(self, reading: Reading) -> bool:
         homes = slice(-len(reading.home_voltage_pu), None)

@@ -13,7 +13,10 @@ from gridsim.viz.wording import episode_name
 
 
 def element(tag: str, classes: str, *children: Any, **attributes: Any) -> Any:
-    """Children are text to Vue, never markup. Vue keeps a tag for good, so do not swap them."""
+    """Children are text to Vue, never markup. Unlike Solara's containers, it heeds their keys.
+
+    Vue keeps an element's first tag, so one tag must never take the place of another.
+    """
     return solara.v.Html(tag=tag, class_=classes, children=list(children), attributes=attributes)
 
 
@@ -41,17 +44,18 @@ def Player(model: Any, answers: Any, revivals: int) -> None:
     """Mesa's own controller. Its Reset builds a `Session` from the answers."""
     pause_ms, stride = solara.use_reactive(100), solara.use_reactive(1)
     threaded = solara.use_reactive(False)  # the figures have a thread of their own anyway
-    # Once a model has ended, Mesa disables the buttons for good. Training revives it.
-    ModelController(
-        model,
-        model_parameters=answers,
-        play_interval=pause_ms,
-        render_interval=stride,
-        use_threads=threaded,
-    ).key(f"revival {revivals}")
-    solara.SliderInt("Play Interval (ms)", pause_ms, min=1, max=500)
-    solara.SliderInt("Render Interval (steps)", stride, min=1, max=100)
-    ShowSteps(model.value)
+    with element("div", "gridsim-player"):
+        # Once a model has ended, Mesa disables the buttons for good. Training revives it.
+        ModelController(
+            model,
+            model_parameters=answers,
+            play_interval=pause_ms,
+            render_interval=stride,
+            use_threads=threaded,
+        ).key(f"revival {revivals}")
+        solara.SliderInt("Play Interval (ms)", pause_ms, min=1, max=500)
+        solara.SliderInt("Render Interval (steps)", stride, min=1, max=100)
+        ShowSteps(model.value)
 
 
 @solara.component
@@ -63,15 +67,16 @@ def Parameters(session: Session, answers: Any) -> None:
     def setter(name: str) -> Callable[[str], None]:
         return lambda text: answers.set(answers.peek() | {name: text})
 
-    solara.Select("Method", list(scenario.methods), label, setter("method"))
-    for box in offered(scenario, label):
-        text = given.get(box.name, box.text)
-        if box.choices:
-            solara.Select(box.title, box.choices, text, setter(box.name)).key(box.name)
-        else:
-            TextBox(box.title, text, setter(box.name)).key(box.name)
-    waiting = edits(scenario, given) != session.edits
-    element("p", "gridsim-hint", "Press Reset to apply your changes." * waiting).key("hint")
+    with element("div", "gridsim-parameters"):
+        solara.Select("Method", list(scenario.methods), label, setter("method"))
+        for box in offered(scenario, label):
+            text = given.get(box.name, box.text)
+            if box.choices:
+                solara.Select(box.title, box.choices, text, setter(box.name)).key(box.name)
+            else:
+                TextBox(box.title, text, setter(box.name)).key(box.name)
+        waiting = edits(scenario, given) != session.edits
+        element("p", "gridsim-hint", "Press Reset to apply your changes." * waiting).key("hint")
 
 
 @solara.component

@@ -25,7 +25,7 @@ MOMENTS = {f"At the {metric.title.lower()}": metric for metric in SIDES}
 
 
 class Reading(NamedTuple):
-    """What a solver gave for one step. It owns its arrays, which are empty if there is no solution."""
+    """What a solver gave for one step. The arrays are its own, and empty without a solution."""
 
     time: Any
     branches: Sequence[Element]

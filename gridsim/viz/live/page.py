@@ -45,10 +45,8 @@ def Page() -> None:
     solara.Title(f"gridsim: {scenario.name}")
     with element("div", "gridsim-page"):
         element("header", "", f"gridsim: {scenario.name}")
-        with element("div", "gridsim-player"):
-            Player(model, answers, session.revivals)
-        with element("div", "gridsim-parameters"):
-            Parameters(session, answers)
+        Player(model, answers, session.revivals)
+        Parameters(session, answers)
         Dashboard(session, lambda: set_tasks_done(lambda count: count + 1))
 
 

@@ -18,6 +18,12 @@ def ev9(overrides=None, **keys):
     return gridsim.load(ROOT / "scenarios/ev9.yaml", short | methods | keys | (overrides or {}))
 
 
+def mixed_street(**keys):
+    """The same homes with a tariff, and with solar, batteries and heat pumps."""
+    devices = {name: {"count": 2} for name in ("pv", "batteries", "heat_pumps")}
+    return ev9(**devices | {"tariff": [{"start": "00:00", "price": 0.3}]} | keys)
+
+
 def basu10(overrides=None, **keys):
     """Ten units with no network, and 30 episodes of Q-learning."""
     short = {"runs": 1, "grid.network": None}

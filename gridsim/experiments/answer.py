@@ -8,8 +8,8 @@ import pandas as pd
 from gridsim.engine.simulation import Metric
 from gridsim.experiments import statistics
 from gridsim.experiments.breaches import run_breaches
-from gridsim.experiments.cells import figure, listed, quantity, swept_text, time_text
-from gridsim.experiments.comparison import metric_called
+from gridsim.experiments.cells import MISSING, figure, listed, quantity, swept_text, time_text
+from gridsim.experiments.comparison import hosting_table, metric_called
 from gridsim.experiments.glossary import HIGHER_IS_BETTER, describe, objective_text
 from gridsim.experiments.results import Results
 from gridsim.experiments.statistics import GAP
@@ -21,6 +21,7 @@ GOALS = {
     "dispatch": (("cost",), ("emissions",)),
 }
 SERVICE = {"unserved_kwh": "unserved", "discomfort_kelvin_hours": "of discomfort"}
+MOST_SPREADS = 8  # any more are left to the table
 SHORT_SHARE = 0.01  # of the cars' energy: a method that withholds more has not done the job
 
 
@@ -30,8 +31,8 @@ def answer(results: Results) -> list[str]:
         return []
     judge = _Judge(results)
     if len(capacities := statistics.capacity(results)):
-        best = [_furthest(results, capacities)]
-    elif len(results.points) > 1:
+        return [_furthest(results, capacities), _spread(results) or judge.broken_limits()]
+    if len(results.points) > 1:
         best = [judge.best_by_setting()]
     else:
         best = [judge.best(), judge.alternatives()]
@@ -264,3 +265,25 @@ def _furthest(results: Results, capacities: pd.DataFrame) -> str:
                 f"limits up to `{key}` = {value:,.12g}{every}."
             )
     return " ".join(sentences)
+
+
+def _spread(results: Results) -> str:
+    """In a hosting study: each method's capacities over the runs, and what ends them."""
+    if (table := hosting_table(results)).empty or len(table) > MOST_SPREADS:
+        return ""
+    medians = []
+    for row in table.to_dict("records"):
+        setting = listed(f"`{key}` = {row[key]}" for key in results.swept[1:])
+        spread = f" ({row['10%']} to {row['90%']})" * (row["10%"] != row["90%"])
+        medians.append(
+            f"{row['Median']}{spread} under `{row['Method']}`{setting and f' at {setting}'}"
+        )
+    text = "The median run's hosting capacity"
+    if (table["10%"] != table["90%"]).any():
+        text += ", with the 10th to 90th percentiles,"
+    causes = table[table["Binds first"] != MISSING].groupby("Binds first", sort=False)["Method"]
+    binds = [f"{cause} under {_names(labels.unique())}" for cause, labels in causes]
+    return (
+        f"{text} is {listed(medians, MOST_SPREADS)}."
+        + f" What binds first is {'; '.join(binds)}." * bool(binds)
+    )

@@ -33,6 +33,13 @@ METHODS = {
             "one to obey",
             f"{_LOCAL}, and its neighbours' messages",
         ),
+        "volt_watt": Description(
+            "Lowers its power as its voltage nears a limit", "its own voltage"
+        ),
+        "volt_var": Description("Holds its voltage with reactive power", "its own voltage"),
+        "dimming": Description(
+            "Obeys the operator's cap on power", "whether its network is congested", central=True
+        ),
         "valley_filling": Description(
             "A controller fills the hours of lowest load first", _EVERY_NEED, central=True
         ),

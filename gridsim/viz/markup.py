@@ -10,7 +10,7 @@ import pandas as pd
 from gridsim.experiments.breaches import MARK
 from gridsim.viz.wording import counted
 
-WORDS = ("Source", "Metric", "Where", "When")  # columns that are never numbers
+WORDS = ("Source", "Metric", "Where", "When", "Binds first")  # columns that are never numbers
 
 
 def column_kinds(cells: pd.DataFrame, words: Collection[str] = ()) -> list[str]:

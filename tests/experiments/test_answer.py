@@ -6,7 +6,8 @@ from support import basu10, ev9, made_up
 
 from gridsim.experiments.answer import answer
 from gridsim.experiments.comparison import comparison_table, summary_tables
-from gridsim.experiments.glossary import method_text
+from gridsim.experiments.glossary import METHODS, method_text
+from gridsim.registry import KINDS, agent_classes, is_built_in
 
 
 def street(*types, **keys):
@@ -106,3 +107,10 @@ def test_pairs_without_a_test_are_counted():
 def test_missing_values_give_no_winner():
     results = made_up(street("timer", "dwl", runs=2), par=[1, np.nan, 2, np.nan])
     assert answer(results) == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_report_can_say_what_every_built_in_method_knows(kind):
+    assert {name for name, cls in agent_classes(kind).items() if is_built_in(cls)} <= {
+        *METHODS[kind]
+    }

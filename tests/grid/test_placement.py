@@ -53,6 +53,8 @@ def test_homes_at_buses_join_the_loads_there(street, place):
         "bus": [7, 2, 7],
         "transformer": ["trafo 0"] * 3,
         "phase": ["b", "c", "b"],
+        "bus_name": ["home 6", "home 1", "home 6"],
+        "distance_km": approx([street.line.length_km[:n].sum() for n in (6, 1, 6)]),
     }
     assert feeder.net.load.p_mw.sum() == approx(0.006)
     assert "single-phase" in PandapowerSolver(feeder).notices[-1]

@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
-from support import basu10, ev9
+from support import basu10, ev9, made_up, mixed_street
 
 import gridsim
+from gridsim.experiments.answer import answer
 from gridsim.viz import draw, figure_names
 from gridsim.viz.report import render_report
 
@@ -157,3 +158,26 @@ def test_a_learner_whose_first_run_failed_keeps_its_curve():
     assert figure_names(results) == ["pareto", "learning"]
     curve = draw(results, "learning").axes[0].lines[0]
     assert np.array_equal(curve.get_ydata(), results.learning.cost)
+
+
+def test_devices_stack_up_to_the_homes_load_and_bills_add_up():
+    results = gridsim.run(mixed_street(), jobs=1)
+    assert {"bills", "devices", "charge", "voltage"} <= set(figure_names(results))
+    day = results.grid[:96]
+    kinds = ["base_load_kw", "charging_kw", "pv_kw", "battery_kw", "heat_pump_kw"]
+    assert np.allclose(
+        draw(results, "devices").panels[0].lines[0].get_ydata()[::2], day[kinds].sum(axis=1)
+    )
+    assert np.isclose(
+        draw(results, "bills").panels[0].lines[0].get_ydata().sum(), results.runs.bill[0]
+    )
+    assert len(draw(results, "charge").panels) == 3
+
+
+def test_hosting_capacity_is_drawn_and_told_with_its_spread():
+    limits, sweep = {"max_loading_percent": {"max": 100}}, {"fleet.count": [1, 2, 3]}
+    scenario = ev9(runs=2, methods={"a": {"type": "timer"}}, limits=limits, sweep=sweep)
+    results = made_up(scenario, max_loading_percent=[90, 90, 90, 101, 101, 90])
+    assert list(draw(results, "hosting").panels[0].lines[0].get_ydata()) == [100, 50, 0]
+    furthest, spread = answer(results)
+    assert "up to `fleet.count` = 1" in furthest and "1 (1 to 2) under `a`" in spread

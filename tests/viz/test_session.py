@@ -6,7 +6,7 @@ from threading import Event
 import numpy as np
 import pandas as pd
 import pytest
-from support import basu10, ev9
+from support import basu10, ev9, mixed_street
 
 import gridsim
 from gridsim.experiments.cells import time_text
@@ -126,6 +126,16 @@ def test_one_agents_table_explains_its_decision():
         sent = shown["Its messages so far"].draw()["Q sent to it"].str.replace(",", "").astype(int)
         assert sent.sum() == links.q_messages[links.sender == agent.index].sum() > 0
         assert list(panels(session, "Agents", agent="9")) == ["Agent"]
+
+
+def test_every_kind_of_device_is_shown_in_a_street_with_no_cars():
+    with closing(Session(mixed_street(fleet={"count": 0})).open()) as session:
+        for _ in range(3):
+            session.step()
+        drawn = draw_every_tab(session)
+        states = [panels(session, "Agents", agent=n)["Its state"].draw() for n in "024"]
+    assert {"heat pumps", "solar"} <= drawn["The devices' power"].notes.keys()
+    assert {state.Now[0] for state in states} == {"heat_pump", "battery", "pv"}
 
 
 def test_a_failing_agent_stops_the_page_with_its_message():

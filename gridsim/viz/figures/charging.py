@@ -4,14 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from matplotlib.dates import date2num
 
-from gridsim.viz.axes import clock_ticks, fit_range, short_labels, step_edges
+from gridsim.viz.axes import clock_ticks, short_labels, step_edges
 from gridsim.viz.chart import Chart, swatch
 from gridsim.viz.style import FAINT, LIMIT_LINE, PALETTE, WIDE, Look, Size, styled
 
 MOST_SEPARATE_CARS = 60
-MOST_BANDS = 3  # more would be one blur
 CAR_STATES = {"charging": PALETTE[2], "plugged in": PALETTE[0], "away": FAINT}
 
 
@@ -66,23 +64,6 @@ def load_duration(loading_percent: Mapping[str, pd.Series], looks: Mapping[str, 
     chart.notes["rating"] = axes.axhline(100, **LIMIT_LINE)
     chart.curves(axes, curves, looks)
     axes.set(xlim=(-0.5, 100), ylim=(0, None))
-    return chart.finished()
-
-
-@styled()
-def charge_by_time(soc: Mapping[str, pd.DataFrame], looks: Mapping[str, Look]) -> Chart:
-    """Each method's state of charge by time: the `mean` over its cars, from `min` to `max`."""
-    chart = Chart(WIDE)
-    axes = chart.panel("", "State of charge, %")
-    curves = {label: (date2num(own.index), 100 * own["mean"]) for label, own in soc.items()}
-    chart.curves(axes, curves, looks)
-    for label, own in soc.items() if len(soc) <= MOST_BANDS else ():
-        band = 100 * own["min"], 100 * own["max"]
-        axes.fill_between(curves[label][0], *band, color=looks[label].colour, alpha=0.12, lw=0)
-        chart.notes["range over the cars"] = swatch(FAINT)
-    axes.margins(x=0)
-    fit_range(axes.yaxis, axes.dataLim.intervaly)
-    clock_ticks(axes)
     return chart.finished()
 
 

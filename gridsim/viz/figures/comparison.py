@@ -4,7 +4,7 @@ Both take the runs table, with a column `within` (whether the run kept to every 
 `breaks NAME` for each metric that has one. `limits` draws lines across a metric's panel.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -109,3 +109,24 @@ def _sweep_panel(chart: Chart, axes: Axes, means: pd.DataFrame, looks: Mapping[s
             axes.plot(outside.x, outside["mean"], marker=look.marker, color=look.colour, **hollow)
             chart.notes[f"hollow: {BREAKS}"] = sample(marker="o", color=INK, **hollow)
         chart.crosses(axes, own.x, own["mean"], own.breaks)
+
+
+@styled()
+def hosting_curves(
+    capacities: Mapping[str, pd.Series],
+    swept: str,
+    tried: Sequence[float],
+    looks: Mapping[str, Look],
+) -> Chart:
+    """The share of each method's runs whose capacity is at least each value that was tried."""
+    chart = Chart(WIDE)
+    axes = chart.panel(
+        swept, "Runs within the limits so far, %", whole="x" * isinstance(tried[0], int)
+    )
+    curves = {
+        label: (tried, [100 * (own >= value).mean() for value in tried])
+        for label, own in capacities.items()
+    }
+    chart.curves(axes, curves, looks, np.inf)
+    axes.set_ylim(-4, 104)
+    return chart.finished()

@@ -7,10 +7,12 @@ from typing import Any, cast
 import pandas as pd
 
 from gridsim.experiments.tables import rows_where
-from gridsim.viz.figures.charging import charge_by_time, load_duration, transformer_load
+from gridsim.viz.figures.charging import load_duration, transformer_load
+from gridsim.viz.figures.comparison import hosting_curves
+from gridsim.viz.figures.devices import POWERS, device_power, home_bills, store_levels, stores
 from gridsim.viz.figures.policies import policy_shares
 from gridsim.viz.figures.voltage import phase_voltages, voltage_profile
-from gridsim.viz.gallery.common import Exhibit, Gallery
+from gridsim.viz.gallery.common import Exhibit, Gallery, at_text
 from gridsim.viz.style import WIDE
 
 MOST_TOGETHER = 3  # methods in one panel, over four days
@@ -20,10 +22,34 @@ ByMethod = dict[str, pd.DataFrame]
 
 
 class ChargingGallery(Gallery):
-    main_metrics = ("unserved_kwh", "max_loading_percent", "min_voltage_pu")
+    main_metrics = (
+        "unserved_kwh",
+        "discomfort_kelvin_hours",
+        "max_loading_percent",
+        "min_voltage_pu",
+    )
+
+    def exhibits(self) -> Iterator[Exhibit]:
+        if len(hosting := self.results.hosting):
+            swept, *others = self.results.swept
+            setting = {key: self.setting[key] for key in others if key in self.setting}
+            capacities = dict(
+                list(rows_where(hosting, setting).groupby("method", observed=True).capacity)
+            )
+            yield Exhibit(
+                "hosting",
+                f"Hosting capacity and its spread{at_text(setting)}",
+                "Each run is one placement, and drops out where it first breaks a limit. Further "
+                "to the right is better.",
+                partial(
+                    hosting_curves, capacities, swept, sorted(self.results.sweep[swept]), self.looks
+                ),
+            )
+        yield from super().exhibits()
 
     def details(self) -> Iterator[Exhibit]:
-        columns = ["time", "transformer_kw", "base_load_kw", "loading_percent", "violation"]
+        yield from self._bills()
+        columns = ["time", "transformer_kw", "loading_percent", "violation", *POWERS]
         grids = {k: rows.set_index("time") for k, rows in self.first_runs("grid", columns).items()}
         if not grids:
             return
@@ -39,9 +65,34 @@ class ChargingGallery(Gallery):
             partial(load_duration, loading, self.looks),
         )
         yield from self._voltages(times, per_day)
-        if agents := self.first_runs("agents", ["step", "soc", "policy"], step=range(per_day)):
-            yield self._charge(agents, ends=times[:per_day] + (times[1] - times[0]))
+        yield from self._devices(grids, per_day)
+        if agents := self.first_runs(
+            "agents", ["step", "device", "soc", "policy"], step=range(per_day)
+        ):
+            yield from self._stores(agents, ends=times[:per_day] + (times[1] - times[0]))
             yield from self._policies(agents)
+
+    def _bills(self) -> Iterator[Exhibit]:
+        if homes := self.first_runs("homes", ["bill"]):
+            yield Exhibit(
+                "bills",
+                f"The homes' bills{self.at_setting}",
+                "Over the evaluation of the first run. Below zero, a home earns more than it pays.",
+                partial(home_bills, {label: own.bill for label, own in homes.items()}, self.looks),
+            )
+
+    def _devices(self, grids: ByMethod, per_day: int) -> Iterator[Exhibit]:
+        """Where cars only charge, the transformer's load already shows this."""
+        days = {label: rows[:per_day] for label, rows in list(grids.items())[:MOST_APART]}
+        whole = pd.concat(days).filter(list(POWERS))
+        if whole.shape[1] > 2 or whole.charging_kw.min() < 0:
+            yield Exhibit(
+                "devices",
+                f"The devices' power{self.at_setting}",
+                "The sum for each kind, on the first day of the first run. What they draw is "
+                "above zero, and what they give out is below.",
+                partial(device_power, days),
+            )
 
     def _loads(self, grids: ByMethod, per_day: int) -> Iterator[Exhibit]:
         load_kw = pd.DataFrame({label: rows.transformer_kw for label, rows in grids.items()})
@@ -118,18 +169,18 @@ class ChargingGallery(Gallery):
                 partial(phase_voltages, by_method, band_pu),
             )
 
-    def _charge(self, agents: ByMethod, ends: pd.Index) -> Exhibit:
-        soc = {
-            label: rows.groupby("step").soc.agg(["min", "mean", "max"]).set_axis(ends)
-            for label, rows in agents.items()
-        }
-        return Exhibit(
-            "charge",
-            f"The cars' charge{self.at_setting}",
-            "The mean over the cars on the first day of the first run. "
-            "A trip's energy is taken off when the car returns.",
-            partial(charge_by_time, soc, self.looks),
-        )
+    def _stores(self, agents: ByMethod, ends: pd.Index) -> Iterator[Exhibit]:
+        # Results from gridsim 0.1 have only cars.
+        agents = {k: rows.assign(device=rows.get("device", "car")) for k, rows in agents.items()}
+        if all((rows.device != "pv").any() for rows in agents.values()):
+            soc = {label: store_levels(rows).set_axis(ends) for label, rows in agents.items()}
+            yield Exhibit(
+                "charge",
+                f"How full the stores are{self.at_setting}",
+                "The mean for each kind of device, on the first day of the first run. "
+                "A trip's energy is taken off when the car returns.",
+                partial(stores, soc, self.looks),
+            )
 
     def _policies(self, agents: ByMethod) -> Iterator[Exhibit]:
         counts = pd.DataFrame(

@@ -46,7 +46,7 @@ class Gallery:
         self.looks = {label + MARK: look for label, look in self.looks.items()} | self.looks
         self.varied = [key for key in results.swept if self.runs[key].nunique() > 1]
         self.setting = self._settings(self.varied)[-1]  # of the figures of single runs
-        self.at_setting = _at(self.setting)
+        self.at_setting = at_text(self.setting)
 
     def exhibits(self) -> Iterator[Exhibit]:
         yield from self._sweeps() if self.varied else self._comparison()
@@ -127,7 +127,7 @@ class Gallery:
         def exhibit(setting: Setting) -> Exhibit:
             runs = rows_where(self.runs, setting)
             draw = partial(sweep_curves, runs, along, metrics, self.looks, limits)
-            return Exhibit("sweep", f"The effect of {along}{_at(setting)}", caption, draw)
+            return Exhibit("sweep", f"The effect of {along}{at_text(setting)}", caption, draw)
 
         yield from _numbered([exhibit(own) for own in settings[:MOST_SETTINGS] if metrics])
 
@@ -160,7 +160,7 @@ class Gallery:
             marks = [] if moved else disturbed_at(self.results.scenario)
             return learning_curves(smoothed, titles, self.looks, episode, disturbances=marks)
 
-        return Exhibit("learning", f"Learning curves{_at(setting)}", f"{caption}.", draw)
+        return Exhibit("learning", f"Learning curves{at_text(setting)}", f"{caption}.", draw)
 
     def _smoothed(
         self, where: Setting, columns: list[str], episodes: int
@@ -179,6 +179,6 @@ def _numbered(exhibits: Sequence[Exhibit]) -> Iterator[Exhibit]:
         yield exhibit._replace(name=f"{exhibit.name}-{number}") if number > 1 else exhibit
 
 
-def _at(setting: Setting) -> str:
+def at_text(setting: Setting) -> str:
     values = ", ".join(f"{key} = {as_text(value)}" for key, value in setting.items())
     return values and f" at {values}"

@@ -15,16 +15,20 @@ from gridsim.viz.live.view import FULL, Panel, waiting
 from gridsim.viz.style import HALF
 
 DECIMALS = 3
-SHOWN_FEATURES = {
-    "plugged_in": "Plugged in",
-    "power_kw": "Power",
-    "soc": "State of charge",
-    "need_kwh": "Still needs",
-    "hours_left": "Leaves in",
-    "spare_hours": "Time to spare",
-    "meter_kw": "Meter reading",
-    "voltage_pu": "Voltage",
+# What is shown of each kind of device, and then of them all.
+FEATURES = {
+    "car": {
+        "plugged_in": "Plugged in",
+        "soc": "State of charge",
+        "need_kwh": "Still needs",
+        "hours_left": "Leaves in",
+        "spare_hours": "Time to spare",
+    },
+    "heat_pump": {"indoor_c": "Indoors", "outdoor_c": "Outdoors"},
+    "pv": {},
 }
+STORE = {"soc": "State of charge"}
+SHARED = {"power_kw": "Power", "meter_kw": "Meter reading", "voltage_pu": "Voltage"}
 _UNITS = {
     name: get_args(hint)[1] for name, hint in get_type_hints(Features, include_extras=True).items()
 }
@@ -64,8 +68,8 @@ def _table(title: str, cells: pd.DataFrame, words: list[str], wide: bool = False
 
 
 def _state(agent: Any) -> pd.DataFrame:
-    rows = [("Decided by", agent.winner or MISSING)]
-    for name, title in SHOWN_FEATURES.items():
+    rows = [("Device", agent.device), ("Decided by", agent.winner or MISSING)]
+    for name, title in (FEATURES.get(agent.device, STORE) | SHARED).items():
         value, unit = getattr(agent, name), _UNITS[name]
         text = (
             ("no", "yes")[value]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gridsim.charging.results.history import KIND_COLUMNS
 from gridsim.engine.simulation import Simulation
 from gridsim.experiments.weakest import HIGH_VOLTAGE, LOADING, LOW_VOLTAGE, place_name
 from gridsim.grid.extremes import FULL_LOAD_PERCENT
@@ -17,6 +18,7 @@ from gridsim.registry import agent_classes
 from gridsim.scenario.base import Scenario
 from gridsim.viz.chart import Chart
 from gridsim.viz.figures.charging import car_charges, transformer_load
+from gridsim.viz.figures.devices import device_power, store_levels, stores
 from gridsim.viz.figures.policies import agent_day, winning_policies
 from gridsim.viz.figures.voltage import PHASES, voltage_profile
 from gridsim.viz.live.agent import agent_panels
@@ -33,17 +35,22 @@ class Moment(NamedTuple):
     broken: dict[str, bool]  # whether its network is beyond a limit
     winners: np.ndarray
     power_kw: np.ndarray
+    soc: np.ndarray
+    base_load_kw: float
 
 
 class ChargingView(View):
     """Steps a second, uncontrolled street beside the model, on the same days and trips."""
 
-    tabs = ("Grid", "Network", "Agents", "Learning")
+    tabs: tuple[str, ...] = ("Grid", "Network", "Agents", "Learning")
     moments_offered = [NOW, *MOMENTS]
     parameters = {
         "homes": "Homes",
         "fleet.count": "Cars",
         "fleet.charger_kw": "Charger, kW",
+        "pv.share": "Share of homes with solar",
+        "batteries.share": "Share with a battery",
+        "heat_pumps.share": "Share with a heat pump",
         "training_days": "Training days",
         "evaluation_days": "Evaluation days",
     }
@@ -58,6 +65,9 @@ class ChargingView(View):
 
     def __init__(self, model: Simulation, label: str, redraw: Callable[[], None]) -> None:
         super().__init__(model, label, redraw)
+        devices = self.model.street.devices
+        if self.case.car_count < len(devices) or devices["discharge_kw"].any():
+            self.tabs = ("Grid", "Devices", *self.tabs[1:])
         references = {_uncontrolled(self.case.scenario)} - {label}
         self.others: dict[Any, Any] = {other: self.case.model(other) for other in references}
         self.moments: deque[Moment] = deque(maxlen=DAYS_SHOWN * self.case.steps_per_day)
@@ -92,15 +102,16 @@ class ChargingView(View):
         load_kw = {label: own.solver.flow.transformer_kw.sum() for label, own in models.items()}
         readings = {label: self._reading(own, step) for label, own in models.items()}
         broken = {label: self._breaks(reading) for label, reading in readings.items()}
-        winners, power_kw = (
-            self.model.street.devices[key].copy() for key in ("winner", "power_kw")
-        )
-        self.moments.append(Moment(step, load_kw, broken, winners, power_kw))
+        street = self.model.street
+        winners, power_kw = (street.devices[key].copy() for key in ("winner", "power_kw"))
+        soc = street.devices["energy_kwh"] / street.devices["capacity_kwh"]
+        base_kw = street.transformers["base_kw"].sum()
+        self.moments.append(Moment(step, load_kw, broken, winners, power_kw, soc, base_kw))
         warming_up = not self.model.learning and step < self.case.evaluation_steps.start
         self.watch.note(readings[self.label], counts=not warming_up)
 
     def _reading(self, model: Any, step: int) -> Reading:
-        flow, devices = model.solver.flow, model.street.devices
+        flow, cars = model.solver.flow, model.street.devices[: self.case.car_count]
         low_pu = np.append(flow.bus_voltage_pu, flow.voltage_pu)
         values = {
             LOADING: np.append(self._rated * flow.loading_percent, flow.branch_loading_percent),
@@ -109,7 +120,7 @@ class ChargingView(View):
                 low_pu, np.append(flow.bus_high_voltage_pu, flow.high_voltage_pu)
             ),
         }
-        charging = self._home_buses[devices["home"][devices["power_kw"] > 0]]
+        charging = self._home_buses[cars["home"][cars["power_kw"] > 0]]
         return Reading(
             self.case.time_of(step), *self._elements, values, charging, flow.voltage_pu.copy()
         )
@@ -129,36 +140,69 @@ class ChargingView(View):
     def readings(self) -> dict[str, str]:
         if not self.moments:
             return {"Time": "not started"}
-        flow, cars = self.model.solver.flow, self.model.street.devices
-        return {
+        street, flow = self.model.street, self.model.solver.flow
+        readings = {
             "Time": f"{self.case.time_of(self.moments[-1].step):%d %b %H:%M}",
             "Transformer load, kW": f"{flow.transformer_kw.sum():,.1f}",
             **dict(self.watch.readings()),
-            "Cars charging": f"{np.count_nonzero(cars['power_kw']):,} of {len(cars):,}",
-            "Unserved today, kWh": f"{self.model.totals['unserved_kwh'][0]:,.1f}",
         }
+        if len(car_kw := street.devices["power_kw"][: self.case.car_count]):
+            readings["Cars charging"] = f"{np.count_nonzero(car_kw > 0):,} of {len(car_kw):,}"
+            readings["Unserved today, kWh"] = f"{self.model.totals['unserved_kwh'][0]:,.1f}"
+        if self.case.scenario.tariff:
+            readings["Price"] = f"{street.now['price'][0]:.3g}"
+        return readings
 
     def panels(self, tab: str, choice: Choice) -> Iterator[Panel]:
         if tab == "Learning":
             yield self.learning_panel(LARGE)
         elif tab == "Agents":
             yield from self._agent_panels(choice.agent.strip())
+        elif tab == "Devices":
+            yield from self._device_panels()
         elif tab == "Network":
             yield from self._network_panels(choice.moment)
         else:
             yield from self._grid_panels()
 
     def _grid_panels(self) -> Iterator[Panel]:
-        cars, flow = self.model.street.devices.copy(), self.model.solver.flow
+        cars, flow = self.model.street.devices[: self.case.car_count].copy(), self.model.solver.flow
         started, steps = bool(self.moments), self._steps(DAYS_SHOWN)
         title, transformers = "Transformer load", len(flow.transformer_kw)
         if transformers > 1:
             title += f": the sum of {transformers:,} transformers"
         yield Panel(title, partial(self._load, list(self.moments), steps), wide=True)
         yield self.watch.map_panel("The feeder", NOW, HALF, wide=False)
+        if not len(cars):
+            return
         state = np.select([cars["power_kw"] > 0, cars["plugged_in"]], [0, 1], 2)
         draw = partial(car_charges, cars["energy_kwh"] / cars["capacity_kwh"], state, HALF)
         yield Panel("Each car's charge", draw) if started else waiting("Each car's charge", PRESS)
+
+    def _device_panels(self) -> Iterator[Panel]:
+        if not (moments := list(self.moments)):
+            yield waiting("The devices' power", PRESS, wide=True)
+            return
+        times = self.case.time_of(self._steps(DAYS_SHOWN))
+        yield Panel("The devices' power", partial(self._power, moments, times), wide=True)
+        if any(group.name != "pv" for group in self.case.groups):
+            yield Panel("How full the stores are", partial(self._stores, moments, times), wide=True)
+
+    def _power(self, moments: Sequence[Moment], times: pd.Index) -> Chart:
+        kinds = self.model.street.devices["kind"]
+        sums_kw = [np.bincount(kinds, moment.power_kw, len(KIND_COLUMNS)) for moment in moments]
+        table = pd.DataFrame(sums_kw, times[: len(moments)], KIND_COLUMNS)
+        table["base_load_kw"] = [moment.base_load_kw for moment in moments]
+        return device_power({"": table.reindex(times)}, FULL)
+
+    def _stores(self, moments: Sequence[Moment], times: pd.Index) -> Chart:
+        names = pd.Categorical([group.name for group in self.case.groups for _ in group.rows])
+        steps, rows = np.indices((len(moments), len(names))).reshape(2, -1)
+        soc = np.concatenate([moment.soc for moment in moments])
+        levels = store_levels(pd.DataFrame({"step": steps, "device": names[rows], "soc": soc}))
+        return stores(
+            {self.label: levels.reindex(range(len(times))).set_axis(times)}, self.looks, FULL
+        )
 
     def _network_panels(self, moment: str) -> Iterator[Panel]:
         if not (reading := self.watch.at(moment)):
@@ -180,7 +224,8 @@ class ChargingView(View):
 
     def _agent_panels(self, typed: str) -> Iterator[Panel]:
         if not (typed.isdecimal() and (agent := int(typed)) < self.agent_count):
-            yield waiting("Agent", f"Give a number from 0 to {self.agent_count - 1}.", wide=True)
+            text = f"Give a number from 0 to {self.agent_count - 1}."
+            yield waiting("Agent", text if self.agent_count else "There are no devices.", wide=True)
             return
         day, steps = list(self.moments)[-self.case.steps_per_day :], self._steps(1)
         home = self.model.street.devices["home"][agent]

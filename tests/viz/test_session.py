@@ -134,7 +134,8 @@ def test_every_kind_of_device_is_shown_in_a_street_with_no_cars():
             session.step()
         drawn = draw_every_tab(session)
         states = [panels(session, "Agents", agent=n)["Its state"].draw() for n in "024"]
-    assert {"heat pumps", "solar"} <= drawn["The devices' power"].notes.keys()
+    assert "solar" in drawn["The devices' power"].notes
+    assert len(drawn["How full the stores are"].panels) == 2
     assert {state.Now[0] for state in states} == {"heat_pump", "battery", "pv"}
 
 

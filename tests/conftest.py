@@ -1,6 +1,11 @@
+import signal
+
 import pytest
 
 from gridsim.cli import main
+
+# A background job ignores Ctrl-C, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

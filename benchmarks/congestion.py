@@ -16,7 +16,7 @@ from pandapower.networks import case118
 
 import gridsim
 from gridsim.dispatch.case import DispatchCase
-from gridsim.dispatch.optimum import yardstick
+from gridsim.dispatch.optimum import memo
 
 LINE_MW, RAMP_SHARE = 150, 0.2  # pandapower's case118 has no ratings or ramps of its own
 SHAPE = pd.read_csv(ROOT / "data/basu10/demand.csv").demand_mw.to_numpy() / 2150
@@ -39,7 +39,7 @@ def by_gridsim(net):
         keys = {"grid": {"network": path, "losses": "none"}}
         keys["demand"] = (SHAPE * net.load.p_mw.sum()).tolist()
         scenario = gridsim.load(ROOT / "scenarios/pjm5.yaml", keys)
-        yardstick._solve_once.cache_clear()
+        memo.solve_once.cache_clear()
         started = process_time()
         cost = DispatchCase(scenario).yardstick.optimum((1.0, 0.0)).cost
         return process_time() - started, cost

@@ -51,14 +51,16 @@ def on_unseen_days() -> None:
     path = ROOT / "scenarios/basu10_unseen.yaml"
     scenarios = {"Ten units": gridsim.load(path)}
     scenarios["1% forecast error"] = gridsim.load(path, {"forecast_error": 0.01})
-    for units, ramp in ((6, 0.3), (15, 0.15)):
-        scenario = random_scenario(units, 24, draw=11, ramp=ramp)
+    for units, ramp, zones in ((6, 0.3, 0), (15, 0.15, 0), (6, 0.3, 2)):
+        scenario = random_scenario(units, 24, draw=11, ramp=ramp, zones=zones, runs=1)
         past, unseen = (
             varied_days(np.array(scenario.demand), *days) for days in ((200, 1), (10, 2))
         )
         keys = {"training_demand": past.tolist(), "demand": unseen.tolist()}
         keys["methods"] = scenarios["Ten units"].methods
-        scenarios[f"{units} random units"] = scenario.model_copy(update=keys)
+        scenarios[f"{units} random units" + ", with zones" * bool(zones)] = scenario.model_copy(
+            update=keys
+        )
     rows = []
     for name, scenario in scenarios.items():
         runs = gridsim.run(scenario, jobs=1).runs

@@ -6,11 +6,12 @@ from harness import ROOT
 import gridsim
 
 
-def random_scenario(units, hours, *, draw=0, ramp=0.3, losses=False, **keys):
+def random_scenario(units, hours, *, draw=0, ramp=0.3, losses=False, zones=0, **keys):
     """Units of 30 to 500 MW with valve points, that ramp about this share of their range an hour.
 
     Each day's demand swings as far as the ramps allow with two fifths to spare, and at most
     between a fifth and four fifths of the range. Losses are about 2%, from a dense B-matrix.
+    Each unit has this many prohibited zones, which are half a ramp wide.
     """
     random = np.random.default_rng(draw)
     high_mw = random.uniform(30, 500, units)
@@ -31,6 +32,11 @@ def random_scenario(units, hours, *, draw=0, ramp=0.3, losses=False, **keys):
         "gamma": random.uniform(1, 4, units) / high_mw,
     }
     rows = [{name: float(values[n]) for name, values in columns.items()} for n in range(units)]
+    for row in rows if zones else ():
+        places = (np.arange(zones) + random.uniform(0.1, 0.5, zones)) / zones
+        starts_mw = row["p_min_mw"] + places * (row["p_max_mw"] - row["p_min_mw"])
+        edges_mw = zip(starts_mw, starts_mw + row["ramp_up_mw"] / 2, strict=True)
+        row["prohibited_mw"] = "; ".join(f"{start:.1f}-{end:.1f}" for start, end in edges_mw)
     phase = 2 * np.pi * np.arange(hours) / 24
     swing = min(0.3, 0.6 * ramp * 24 / (2 * np.pi))
     loading = 0.5 - swing * np.cos(phase) * (0.9 + 0.1 * np.cos(phase / 7))

@@ -23,7 +23,8 @@ from gridsim.dispatch.inputs.data import read_demand_mw, read_system
 from gridsim.dispatch.inputs.keys import emission_faults, key_faults
 from gridsim.dispatch.model import DispatchModel
 from gridsim.dispatch.optimum import find_unmet_hour
-from gridsim.dispatch.optimum.yardstick import FRONT_POINTS, Yardstick, remembered
+from gridsim.dispatch.optimum.memo import remembered
+from gridsim.dispatch.optimum.yardstick import FRONT_POINTS, Yardstick
 from gridsim.dispatch.physics import System
 from gridsim.dispatch.ratings import Ratings, without_ratings
 from gridsim.dispatch.schema import FROM_NETWORK, DispatchScenario, TabularMethod

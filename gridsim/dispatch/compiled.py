@@ -15,12 +15,14 @@ class CompiledLoop(NamedTuple):
     layer: Layer | None
 
     def play_days(self, days: Ints, totals: Records) -> None:
-        environment = self.controller.environment
+        environment, now = self.controller.environment, self.controller.environment.now[0]
+        now.seal = now.seals = now.seals + 1
         for episode, day in enumerate(days):
-            environment.now[0].day = day
+            now.day = day
             for _ in range(len(environment.demand_mw)):
                 step(environment, self)
             totals[episode] = environment.totals[0]
+        now.seal = 0
 
     def plan_day(self) -> None:
         for index in range(len(self.controller.environment.system.units)):

@@ -15,7 +15,12 @@ NOW = layout(
     **dict.fromkeys(["learning", "coupled"], bool),
     **dict.fromkeys(["deficit_mw", "unmet_mw"], float),
     overload_mw=float,  # by the AC power flow; NaN where the shift factors decide
+    # No user's code runs within a call of the compiled loop, so what is worked out there holds.
+    seal=int,  # the number of that call; otherwise 0
+    seals=int,
 )
+PRICE = layout(seal=int, power_mw=float, cost=float, emissions=float)
+PLAYED, IMAGINED = range(2)  # the latter is the slack's output, had that unit not moved
 
 
 @kernel
@@ -45,6 +50,7 @@ class Environment(NamedTuple):
     marginal: Floats  # by unit: marginal loss with the slack at zero
     loss_mw: Floats  # by hour
     excess_mw: Floats  # over each shared limit, in the last settled hour
+    prices: Records  # the last output priced: by hour, unit, and PLAYED or IMAGINED
     by_unit: Records  # the objectives of the last settled hour
     by_hour: Records  # the objectives of each hour
     totals: Records  # the day's objectives so far; and then those before this hour
@@ -91,10 +97,7 @@ class Environment(NamedTuple):
             power_mw, own = self.power_mw[now.hour, index], self.by_unit[index]
             limit_mw, ramp_mw = constraints.violations_mw(unit, power_mw, self.previous_mw[index])
             limit_mw += (now.unmet_mw + shared_mw) * (index == self.system.slack)
-            own.cost, own.emissions = (
-                physics.cost(unit, power_mw),
-                physics.emissions(unit, power_mw),
-            )
+            own.cost, own.emissions = priced(self, now.hour, index, PLAYED, power_mw)
             own.violation_mw = limit_mw + ramp_mw
             own.penalty = constraints.penalty(limit_mw, ramp_mw)
             _add(hour, own)
@@ -122,12 +125,27 @@ def create_environment(system: System, days_mw: Floats, forecasts_mw: Floats) ->
         marginal=np.zeros(units),
         loss_mw=np.zeros(hours),
         excess_mw=np.zeros(constraints.count_rows(system.limits)),
+        prices=np.zeros((hours, units, 2), PRICE),
         by_unit=np.zeros(units, OBJECTIVES),
         by_hour=np.zeros(hours, OBJECTIVES),
         totals=np.zeros(2, OBJECTIVES),
     )
     environment.now["coupled"] = system.b_matrix.any()
     return environment
+
+
+@kernel
+def priced(
+    environment: Environment, hour: int, index: int, kind: int, power_mw: float
+) -> tuple[float, float]:
+    """An output's cost and emissions. These take a third of training, and most repeat daily."""
+    price, system = environment.prices[hour, index, kind], environment.system
+    seal = environment.now[0].seal
+    if not (seal and price.seal == seal and price.power_mw == power_mw):
+        unit = system.units[system.slack if kind == IMAGINED else index]
+        price.seal, price.power_mw, price.cost = seal, power_mw, physics.cost(unit, power_mw)
+        price.emissions = physics.emissions(unit, power_mw)
+    return price.cost, price.emissions
 
 
 @kernel

@@ -129,3 +129,12 @@ def restore_curve(kind: str, attributes: dict[str, Any]) -> Any:
     from pandapower.control.util import characteristic
 
     return getattr(characteristic, kind).from_dict(attributes | {"_interpolator": None})
+
+
+def run_dc_power_flow(net: Any) -> None:
+    """`rundcpp`, which ignores `numba=False` and so compiles for a second in every process."""
+    from pandapower.run import _init_rundcpp_options, _powerflow
+
+    _init_rundcpp_options(net, "t", "current", None, True, 2, "hv")
+    net._options["numba"] = False
+    _powerflow(net)

@@ -128,7 +128,7 @@ def test_the_audit_stops_a_wrong_flow(case_on):
     flows, day = case_on(lambda net: None).transmission, (np.full((2, 3), 80.0), [250, 300])
     flows.audit(*day, worst_hour=1)
     flows._newton.loadings.data[0] *= 1.01
-    with pytest.raises(gridsim.RunError, match=r"pandapower disagrees .* hour 1"):
+    with pytest.raises(gridsim.RunError, match=r"pandapower disagrees .* hour 2"):
         flows.audit(*day, worst_hour=1)
 
 

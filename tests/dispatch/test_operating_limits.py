@@ -7,7 +7,7 @@ import pandapower as pp
 import pandapower.networks
 import pytest
 from pytest import approx
-from support import ROOT, model_of
+from support import ROOT, assert_same_results, model_of
 
 import gridsim
 from gridsim.grid.elements import copy_network
@@ -162,6 +162,36 @@ def test_no_rating_is_exceeded_in_pandapowers_ac_flow(own_case):
         net.gen["p_mw"] = outputs_mw(results, label)[0, :-1]
         pp.runpp(net, numba=False)
         assert 79.8 < max(*net.res_line.loading_percent, *net.res_trafo.loading_percent) <= 80
+
+
+def test_a_line_that_reactive_power_nearly_fills_costs_what_runopp_finds(own_case):
+    """At 141% neither program finds a schedule. Both hold the generators' voltages."""
+    net = heavy_case30()
+    net.line["max_loading_percent"] = 141.0
+    with pytest.raises(gridsim.InputError, match="overloading the line 'line 9'"):
+        model_of(own_case(net))
+    net.line["max_loading_percent"] = 142.0
+    methods = BEST | {"c": {"type": "counterfactual"}}
+    runs = gridsim.run(own_case(net, methods=methods)).runs
+    net.bus[["min_vm_pu", "max_vm_pu"]] = 0.5, 1.5
+    net.bus.loc[net.gen.bus, ["min_vm_pu", "max_vm_pu"]] = 1 - 1e-6, 1 + 1e-6
+    net.gen[["min_q_mvar", "max_q_mvar"]] = net.ext_grid[["min_q_mvar", "max_q_mvar"]] = -1e4, 1e4
+    pp.runopp(net, init="pf", numba=False)
+    assert runs.cost[0] == approx(net.res_cost, rel=5e-4)
+    assert runs.feasible.all() and runs.gap_percent[1] < 1
+
+
+def test_both_engines_agree_while_the_sun_comes_and_goes(scenario_of):
+    """The compiled loop keeps prices and scores from hour to hour, and the Mesa path does not."""
+    units = [unit(name, 100, b, 0.01, alpha=0, beta=1, gamma=0) for name, b in (("S", 9), ("A", 8))]
+    methods = {kind: {"type": kind, "episodes": 60} for kind in ("tlq", "q_learning")}
+    keys = {"demand": [90, 120, 100, 80], "renewables": {"sun": [0, 40, 0, 20]}, "gap": False}
+    assert_same_results(
+        *(
+            gridsim.run(scenario_of(generators=units, methods=methods, engine=engine, **keys))
+            for engine in ("mesa", "compiled")
+        )
+    )
 
 
 def test_limits_that_are_only_reported_leave_an_overload(own_case):

@@ -78,6 +78,22 @@ def test_the_layer_readies_the_ramps_for_a_rise(scenario_of):
         assert model.environment.power_mw[0, 1] == approx(first_mw, abs=0.5)
 
 
+def test_the_layer_takes_units_across_their_zones(scenario_of):
+    """Only A above its zone and B below its own give 100 MW, and the agents ask for the reverse."""
+    common = {"p_min_mw": 0, "a": 0, "b": 1, "c": 0}
+    units = [
+        {"name": "S", "p_max_mw": 5, "prohibited_mw": "", **common},
+        {"name": "A", "p_max_mw": 100, "prohibited_mw": "5-90", **common},
+        {"name": "B", "p_max_mw": 60, "prohibited_mw": "5-50", **common},
+    ]
+    methods = {"a": {"type": "actor", "shared_layer": True}}
+    model = model_of(scenario_of(generators=units, demand=[100], methods=methods, gap=False))
+    for generator, power_mw in zip(model.generators, (0, 55), strict=True):
+        generator.decide = lambda mw=power_mw: mw
+    assert model.evaluate().metrics["feasible"]
+    assert model.environment.power_mw[0, 1:] == approx([90, 5], abs=0.5)
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -12,9 +12,9 @@ from gridsim.dispatch import constraints, features, physics, scales
 from gridsim.dispatch.controllers.layer import (
     Layer,
     as_asked_mw,
-    hours_ahead,
-    ramp_shortfall_mw,
     secure,
+    shortfalls_mw,
+    violation_mw,
 )
 from gridsim.dispatch.environment import Environment
 from gridsim.dispatch.schema import Actor
@@ -107,18 +107,11 @@ def _tile(share: float, tiles: int, offset: int) -> int:
 @kernel
 def _worth(actors: Actors, index: int, power_mw: Floats) -> float:
     """Minus the current hour's weighted objectives and violations, at these balanced outputs."""
-    environment, agent, system = actors.environment, actors.agents[index], actors.environment.system
-    hour, value = environment.limits_hour(environment.now[0].hour), 0.0
-    violation_mw = constraints.find_shared_excess(
-        system.limits, system.units, hour, power_mw, environment.excess_mw
-    )
-    for other, unit in enumerate(system.units):
+    environment, agent, value = actors.environment, actors.agents[index], 0.0
+    for other, unit in enumerate(environment.system.units):
         value += physics.weighted(unit, power_mw[other], agent.cost, agent.emissions)
-    limit_mw, ramp_mw = constraints.violations_mw(
-        system.units[system.slack], power_mw[system.slack], environment.previous_mw[system.slack]
-    )
-    violation_mw += limit_mw + ramp_mw + _risk_mw(actors.layer, environment, power_mw)
-    return -value - PENALTY * agent.value_per_mw * violation_mw
+    fined_mw = violation_mw(environment, power_mw) + _risk_mw(actors.layer, environment, power_mw)
+    return -value - PENALTY * agent.value_per_mw * fined_mw
 
 
 @kernel
@@ -131,10 +124,7 @@ def _risk_mw(layer: Layer | None, environment: Environment, power_mw: Floats) ->
     low_mw, high_mw = constraints.allowed_mw(unit, previous_mw)
     room_mw = min(power_mw[slack] - low_mw, high_mw - power_mw[slack])
     risk_mw = max(SLACK_MARGIN * (high_mw - low_mw) - room_mw, 0.0)
-    for hours in range(1, hours_ahead(environment) + 1):
-        for ahead in (hours, -hours):
-            risk_mw += max(ramp_shortfall_mw(environment, power_mw, ahead, RAMP_MARGIN), 0.0)
-    return risk_mw
+    return risk_mw + shortfalls_mw(environment, power_mw, RAMP_MARGIN)
 
 
 def create_actors(

@@ -41,6 +41,7 @@ REPAIR_SHARE = 0.7  # of turns, spent with the slack and on fine steps, while it
 SLOP_MW = 1e-9  # rounding in an agent's ramp; well inside the tolerance for a violation
 # Tolls are an augmented Lagrangian's multipliers. Its MW are in shares of a mean unit's range.
 TOLL_DOUBLING, TOLL_MARGIN, TOLL_STEP = 0.3, 2e-4, 0.2
+LEAST_RELIEF = 0.02  # MW off a branch, for each MW of the best trade
 
 TRADER = layout(
     **dict.fromkeys(["episode", "episodes", "actions"], int),
@@ -58,6 +59,7 @@ class Traders(NamedTuple):
     streams: Streams
     excess_mw: Floats  # of the plan, by hour and shared limit
     tolls: Floats  # the same, for each MW
+    stiffness: Floats  # the same: how many times faster than usual the toll rises
     # Scratch for one turn.
     options: Floats  # by hour, then OWN_MW, PARTNER_MW or VALUE, then action
     counts: Ints  # of actions, by hour
@@ -119,6 +121,7 @@ def create_traders(
         create_streams(seeds, count),
         np.zeros((hours, len(environment.excess_mw))),
         np.zeros((hours, len(environment.excess_mw))),
+        np.ones((hours, len(environment.excess_mw))),
         np.zeros((hours, 3, room)),
         np.zeros(hours, np.int64),
         np.zeros(room),
@@ -204,9 +207,20 @@ def _post_tolls(limits: Limits | None, traders: Traders, turn: _Turn) -> None:
         at, tolls = environment.limits_hour(hour), traders.tolls[hour]
         units, plan_mw = environment.system.units, traders.plan_mw[hour]
         constraints.find_shared_excess(limits, units, at, plan_mw, excess_mw)
-        for row in range(len(tolls)):
-            rise = TOLL_STEP * turn.toll_slope * (excess_mw[row] + margin_mw)
+        for row, factors in enumerate(limits.shift_factors[at % len(limits.shift_factors)]):
+            traders.stiffness[hour, 1 + row] = _stiffness(factors)
+        for row, stiffness in enumerate(traders.stiffness[hour]):
+            rise = TOLL_STEP * turn.toll_slope * stiffness * (excess_mw[row] + margin_mw)
             tolls[row] = max(tolls[row] + rise, 0.0)
+
+
+@kernel
+def _stiffness(shift_factors: Floats) -> float:
+    """A branch that trades hardly relieve, such as one full of reactive power, needs high tolls."""
+    least = most = shift_factors[0]
+    for factor in shift_factors:
+        least, most = min(least, factor), max(most, factor)
+    return 1 / min(max(most - least, LEAST_RELIEF), 1.0)
 
 
 @kernel
@@ -221,13 +235,14 @@ def _add_tolls(limits: Limits | None, traders: Traders, turn: _Turn, hour: int) 
         lowest = action if options[OWN_MW, action] < options[OWN_MW, lowest] else lowest
         highest = action if options[OWN_MW, action] > options[OWN_MW, highest] else highest
     for row, toll in enumerate(traders.tolls[hour]):
-        free_mw = -margin_mw - toll / turn.toll_slope  # an excess below this costs nothing
+        slope = turn.toll_slope * traders.stiffness[hour, row]
+        free_mw = -margin_mw - toll / slope  # an excess below this costs nothing
         worst_mw = _excess_mw(limits, traders, turn, hour, row, lowest)
         if max(worst_mw, _excess_mw(limits, traders, turn, hour, row, highest)) <= free_mw:
             continue
         for action in range(traders.counts[hour]):
             excess_mw = _excess_mw(limits, traders, turn, hour, row, action)
-            options[VALUE, action] += turn.toll_slope / 2 * max(excess_mw - free_mw, 0.0) ** 2
+            options[VALUE, action] += slope / 2 * max(excess_mw - free_mw, 0.0) ** 2
             options[VALUE, action] += fined * _penalty(agent, turn, max(excess_mw, 0.0))
 
 

@@ -2,6 +2,7 @@
 
 It is central. It knows every unit's limits, the losses, the shift factors and the forecast. It
 knows no cost or emission curve, so every change is shared out by the room that the units have.
+Where that leaves a limit at risk in evaluation, as prohibited zones can, it searches at random.
 """
 
 from typing import NamedTuple
@@ -13,12 +14,15 @@ from gridsim.dispatch.constraints import RESERVE, TOLERANCE_MW, allowed_mw, perm
 from gridsim.dispatch.environment import Environment
 from gridsim.dispatch.physics import Limits
 from gridsim.engine.kernels import Floats, kernel
+from gridsim.engine.random import Streams, choice, uniform
 
 LOOK_AHEAD_HOURS = 4
 ROUNDS, LOOK_AHEAD_ROUNDS = 60, 3  # the present hour's limits have the last word
 FORECAST_DEVIATIONS = 3.0  # the error of the forecast that the ramps are kept ready for
 LEAST_ERROR = 0.003  # of the demand: a later hour's losses are only estimated
 CLEARANCE = 1e-5  # of the units' capacity, by which a move passes its aim, as it alters the losses
+TRIES = 2000  # of the search, in an hour
+VIOLATION_WEIGHT, SHORTFALL_WEIGHT = 1e6, 1e3  # for a MW, beside one of output that is moved
 
 
 class Layer(NamedTuple):
@@ -31,23 +35,75 @@ class Layer(NamedTuple):
     high_mw: Floats
     moves_mw: Floats
     excess_mw: Floats
+    best_mw: Floats  # the search's, so far
+    streams: Streams
 
 
 def create_layer(environment: Environment, forecast_error: float, loss_error_mw: float) -> Layer:
     units = environment.system.units
     clearance_mw = CLEARANCE * float(units["p_max_mw"].sum())
     margins = LEAST_ERROR + FORECAST_DEVIATIONS * forecast_error, loss_error_mw, clearance_mw
-    asked_mw, low_mw, high_mw, moves_mw = np.zeros((4, len(units)))
-    return Layer(*margins, asked_mw, low_mw, high_mw, moves_mw, environment.excess_mw.copy())
+    asked_mw, low_mw, high_mw, moves_mw, best_mw = np.zeros((5, len(units)))
+    excess_mw, streams = environment.excess_mw.copy(), np.zeros(1, np.uint64)
+    return Layer(*margins, asked_mw, low_mw, high_mw, moves_mw, excess_mw, best_mw, streams)
 
 
 @kernel
 def secure_hour(layer: Layer | None, environment: Environment) -> None:
-    if layer is not None:
-        power_mw = environment.power_mw[environment.now[0].hour]
-        for index in range(len(power_mw)):
-            layer.asked_mw[index] = power_mw[index]
+    """Follow the rules from the agents' outputs, and then if need be from random changes."""
+    if layer is None:
+        return
+    power_mw, least = environment.power_mw[environment.now[0].hour], np.inf
+    _copy(power_mw, layer.asked_mw)
+    layer.streams[0] = 0
+    for attempt in range(TRIES):
         secure(layer, environment, power_mw)
+        if environment.now[0].learning:
+            return
+        score = VIOLATION_WEIGHT * violation_mw(environment, power_mw)
+        score += SHORTFALL_WEIGHT * shortfalls_mw(environment, power_mw, layer.forecast_margin)
+        if attempt == 0 and not score > SHORTFALL_WEIGHT * layer.clearance_mw:
+            return
+        for index in range(len(power_mw)):
+            score += abs(power_mw[index] - layer.asked_mw[index])
+        if score < least:
+            least = score
+            _copy(power_mw, layer.best_mw)
+        _copy(layer.best_mw, power_mw)
+        while attempt + 1 < TRIES and uniform(layer.streams, 0) < 0.7:
+            index = choice(layer.streams, 0, len(power_mw))
+            unit = environment.system.units[index]
+            low_mw, high_mw = allowed_mw(unit, environment.previous_mw[index])
+            power_mw[index] = low_mw + uniform(layer.streams, 0) * (high_mw - low_mw)
+
+
+@kernel
+def _copy(source: Floats, target: Floats) -> None:
+    for index, value in enumerate(source):
+        target[index] = value
+
+
+@kernel
+def violation_mw(environment: Environment, power_mw: Floats) -> float:
+    """Of the slack's limits and the shared ones, by these balanced outputs in the current hour."""
+    system, hour = environment.system, environment.limits_hour(environment.now[0].hour)
+    limit_mw, ramp_mw = constraints.violations_mw(
+        system.units[system.slack], power_mw[system.slack], environment.previous_mw[system.slack]
+    )
+    shared_mw = constraints.find_shared_excess(
+        system.limits, system.units, hour, power_mw, environment.excess_mw
+    )
+    return limit_mw + ramp_mw + shared_mw
+
+
+@kernel
+def shortfalls_mw(environment: Environment, power_mw: Floats, margin: float) -> float:
+    """The sum of the joint ramp's shortfalls, up and down, over the next hours."""
+    total_mw = 0.0
+    for hours in range(1, _hours_ahead(environment) + 1):
+        for ahead in (hours, -hours):
+            total_mw += max(_shortfall_mw(environment, power_mw, ahead, margin), 0.0)
+    return total_mw
 
 
 @kernel
@@ -90,51 +146,25 @@ def _find_window(layer: Layer, environment: Environment, index: int, power_mw: f
 
 @kernel
 def _relieve_slack(layer: Layer, environment: Environment, power_mw: Floats) -> bool:
-    """Share out what the slack cannot give or shed. Like the other moves, says if it made any.
-
-    If the others cannot take it to the nearer edge of a zone, they take it to the farther.
-    """
+    """Share out what the slack cannot give or shed. Like the other moves, says if it made any."""
     slack, low_mw, high_mw = environment.system.slack, layer.low_mw, layer.high_mw
-    near_mw, rising = power_mw[slack], False
-    for _ in range(2):
-        _find_window(layer, environment, slack, near_mw)
-        margin_mw = min(layer.slack_margin_mw, (high_mw[slack] - low_mw[slack]) / 4)
-        least_mw, most_mw = low_mw[slack] + margin_mw, high_mw[slack] - margin_mw
-        clearance_mw = min(layer.clearance_mw, (most_mw - least_mw) / 2)
-        low_mw[slack], high_mw[slack] = least_mw + clearance_mw, most_mw - clearance_mw
-        if least_mw - TOLERANCE_MW / 2 <= power_mw[slack] <= most_mw + TOLERANCE_MW / 2:
-            return False
-        rising = power_mw[slack] > most_mw
-        wanted_mw = power_mw[slack] - (high_mw[slack] if rising else low_mw[slack])
-        room_mw = 0.0
-        for index in range(len(power_mw)):
-            edge_mw = high_mw[index] if rising else low_mw[index]
-            layer.moves_mw[index] = (edge_mw - power_mw[index]) * (index != slack)
-            room_mw += layer.moves_mw[index] * (1 - environment.marginal[index])
-        if abs(room_mw) > TOLERANCE_MW:
-            share = min(wanted_mw * (1 - environment.marginal[slack]) / room_mw, 1.0)
-            for index in range(len(power_mw)):
-                power_mw[index] += layer.moves_mw[index] * share
-            return True
-        near_mw = np.inf if rising else -np.inf
-    return _cross_a_zone(environment, power_mw, rising)
-
-
-@kernel
-def _cross_a_zone(environment: Environment, power_mw: Floats, rising: bool) -> bool:
-    """With every unit at the edge of its window, the one with the narrowest zone crosses it."""
-    chosen, jump_mw, nudge_mw = -1, np.inf, TOLERANCE_MW
-    for index, unit in enumerate(environment.system.units):
-        low_mw, high_mw = allowed_mw(unit, environment.previous_mw[index])
-        now_mw = power_mw[index]
-        low_mw, high_mw = (now_mw + nudge_mw, high_mw) if rising else (low_mw, now_mw - nudge_mw)
-        beyond_mw = permitted_mw(unit, now_mw, low_mw, high_mw)
-        crosses = low_mw <= high_mw and not constraints.zone_depth_mw(unit, beyond_mw)
-        if crosses and index != environment.system.slack and abs(beyond_mw - now_mw) < abs(jump_mw):
-            chosen, jump_mw = index, beyond_mw - now_mw
-    if chosen >= 0:
-        power_mw[chosen] += jump_mw
-    return chosen >= 0
+    _find_window(layer, environment, slack, power_mw[slack])
+    margin_mw = min(layer.slack_margin_mw, (high_mw[slack] - low_mw[slack]) / 4)
+    least_mw, most_mw = low_mw[slack] + margin_mw, high_mw[slack] - margin_mw
+    clearance_mw = min(layer.clearance_mw, (most_mw - least_mw) / 2)
+    low_mw[slack], high_mw[slack] = least_mw + clearance_mw, most_mw - clearance_mw
+    if least_mw - TOLERANCE_MW / 2 <= power_mw[slack] <= most_mw + TOLERANCE_MW / 2:
+        return False
+    edges_mw, room_mw = high_mw if power_mw[slack] > most_mw else low_mw, 0.0
+    for index in range(len(power_mw)):
+        layer.moves_mw[index] = (edges_mw[index] - power_mw[index]) * (index != slack)
+        room_mw += layer.moves_mw[index] * (1 - environment.marginal[index])
+    if abs(room_mw) <= TOLERANCE_MW:
+        return False
+    wanted_mw = (power_mw[slack] - edges_mw[slack]) * (1 - environment.marginal[slack])
+    for index in range(len(power_mw)):
+        power_mw[index] += layer.moves_mw[index] * min(wanted_mw / room_mw, 1.0)
+    return True
 
 
 @kernel
@@ -164,7 +194,7 @@ def _transfer(layer: Layer, power_mw: Floats, wanted_mw: float) -> bool:
 
 
 @kernel
-def hours_ahead(environment: Environment) -> int:
+def _hours_ahead(environment: Environment) -> int:
     return min(LOOK_AHEAD_HOURS, len(environment.demand_mw) - environment.now[0].hour - 1)
 
 
@@ -179,9 +209,7 @@ def _limit_and_ramp_mw(environment: Environment, index: int, ahead: int) -> tupl
 
 
 @kernel
-def ramp_shortfall_mw(
-    environment: Environment, power_mw: Floats, ahead: int, margin: float
-) -> float:
+def _shortfall_mw(environment: Environment, power_mw: Floats, ahead: int, margin: float) -> float:
     """How far the joint ramp from these balanced outputs falls short of a later hour's forecast.
 
     A negative `ahead` asks about ramping down. `margin` is a share of the forecast.
@@ -210,9 +238,9 @@ def _look_ahead(layer: Layer, environment: Environment, power_mw: Floats) -> boo
     A unit that would meet its limit before then wastes ramp, so it makes way for the others.
     """
     moved = False
-    for hours in range(hours_ahead(environment), 0, -1):
+    for hours in range(_hours_ahead(environment), 0, -1):
         for ahead in (hours, -hours):
-            short_mw = ramp_shortfall_mw(environment, power_mw, ahead, layer.forecast_margin)
+            short_mw = _shortfall_mw(environment, power_mw, ahead, layer.forecast_margin)
             if (short_mw := short_mw + 2 * layer.slack_margin_mw) > 0:
                 for index in range(len(power_mw)):
                     limit_mw, ramp_mw = _limit_and_ramp_mw(environment, index, ahead)

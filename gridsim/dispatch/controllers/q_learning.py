@@ -6,12 +6,13 @@ import numpy as np
 
 from gridsim.dispatch.constraints import allowed_mw, permitted_mw, ramped_mw
 from gridsim.dispatch.controllers import rewards
+from gridsim.dispatch.controllers.favourites import best_within, note_update
 from gridsim.dispatch.controllers.levels import LEVELS, allowed_levels, level_mw, nearest_level
 from gridsim.dispatch.environment import Environment
 from gridsim.engine.kernels import Floats, Ints, Record, Records, kernel, kernel_methods, layout
 from gridsim.engine.random import Streams, uniform
 from gridsim.learning.lexicographic import rank_by
-from gridsim.learning.q import best_value, greedy, nearby, updated_q
+from gridsim.learning.q import greedy, nearby, updated_q
 
 OBJECTIVES = ("cost", "emissions", "penalty")
 COST, EMISSIONS, PENALTY = range(3)
@@ -23,6 +24,7 @@ LEARNER = layout(
     **dict.fromkeys(["cost", "emissions", "penalty", "alpha", "gamma", "epsilon", "reach"], float),
     **dict.fromkeys(["epsilon_factor", "reach_factor", "penalty_factor", "vector_gamma"], float),
     **dict.fromkeys(["hypervolume", "prices_slack", "sees_output", "starts_mid_range"], bool),
+    scored=bool,  # `learn` has left the scores that the next decision needs
 )
 GOAL = layout(objective=int, threshold=float)
 
@@ -33,6 +35,7 @@ class Learners(NamedTuple):
     agents: Records
     contexts: Ints  # by hour: the part of the state that all agents share
     q: Floats  # by state, unit and action, so that an hour reads memory in order
+    favourites: Records  # by state and unit
     streams: Streams
     chosen: Ints  # by unit: the level picked, if a zone may have moved its output; otherwise -1
     # Empty unless the agents are lexicographic, when `q` only breaks their ties.
@@ -80,10 +83,9 @@ class Learners(NamedTuple):
             _learn_each_objective(self, index, state, action, next_state, low, high)
         if not len(self.goals) or agent.reward == rewards.DIFFERENCE:
             q = self.q[state, index]
-            best_next = (
-                best_value(self.q[next_state, index, low:high]) if high and agent.gamma else 0.0
-            )
+            best_next = _best_q(self, index, next_state, low, high) if high and agent.gamma else 0.0
             q[action] = updated_q(q[action], reward, best_next, agent.alpha, agent.gamma)
+            note_update(self.favourites[state, index], action, q[action])
 
         if last and agent.episodes_left:
             agent.episodes_left -= 1
@@ -127,11 +129,21 @@ def _score_lexicographically(
 
 
 @kernel
+def _best_q(learners: Learners, index: int, state: int, low: int, high: int) -> float:
+    favourite, seal = learners.favourites[state, index], learners.environment.now[0].seal
+    return best_within(learners.q[state, index], low, high, favourite, seal)
+
+
+@kernel
 def _best_level(learners: Learners, index: int, state: int, low: int, high: int) -> int:
     values = learners.q[state, index, low:high]
     if len(learners.goals):
-        _score_lexicographically(learners, index, state, low, high)
+        if not learners.agents[index].scored:
+            _score_lexicographically(learners, index, state, low, high)
+        learners.agents[index].scored = False
         values = learners.scores[index, low:high]
+    elif _best_q(learners, index, state, low, high) > learners.favourites[state, index].rival:
+        return int(learners.favourites[state, index].action)
     return low + greedy(values, learners.streams, index)
 
 
@@ -142,6 +154,8 @@ def _learn_each_objective(
     """Eqs. 5.4 and 5.6. All follow the best next action, of those from `low` up to `high`."""
     environment, agent = learners.environment, learners.agents[index]
     next_action = _best_level(learners, index, next_state, low, high) if high else 0
+    same_levels = not environment.system.units[index].renewable  # its range changes with the hour
+    agent.scored = environment.now[0].seal > 0 and high > 0 and next_state != state and same_levels
     for rank, goal in enumerate(learners.goals):
         q = learners.vector_q[state, index, rank]
         reward = -_objective(environment.by_hour[environment.now[0].hour], goal.objective)

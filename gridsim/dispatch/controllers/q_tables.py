@@ -7,6 +7,7 @@ import numpy as np
 
 from gridsim.dispatch import scales
 from gridsim.dispatch.constraints import PENALTY_PER_MW
+from gridsim.dispatch.controllers.favourites import FAVOURITE
 from gridsim.dispatch.controllers.levels import LEVELS
 from gridsim.dispatch.controllers.q_learning import GOAL, LEARNER, OBJECTIVES, Learners
 from gridsim.dispatch.controllers.rewards import GLOBAL, REWARDS
@@ -53,6 +54,7 @@ def create_learners(
         _agents(method, weights, environment.system.units),
         contexts[0].copy(),
         np.zeros((states, units, LEVELS)),
+        np.zeros((states, units), FAVOURITE),
         create_streams(seeds, units),
         np.full(units, -1),
         goals,

@@ -6,7 +6,7 @@ subtracted of the penalty that would have been paid anyway.
 """
 
 from gridsim.dispatch import constraints, physics
-from gridsim.dispatch.environment import Environment
+from gridsim.dispatch.environment import IMAGINED, PLAYED, Environment, priced
 from gridsim.engine.kernels import Record, kernel
 
 LOCAL, GLOBAL, DIFFERENCE = range(3)
@@ -40,12 +40,12 @@ def _had_it_held(
 ) -> tuple[float, float, float]:
     """The hour's objectives had this unit stayed, and the slack made up for it (eqs. 4.3-4.5)."""
     system, now = environment.system, environment.now[0]
-    hour, own, unit = environment.by_hour[now.hour], environment.by_unit[index], system.units[index]
+    hour, own = environment.by_hour[now.hour], environment.by_unit[index]
     change_mw = held_mw - environment.power_mw[now.hour, index]
     if change_mw == 0:
         return hour.cost, hour.emissions, hour.penalty * rules.baseline_share
-    cost = physics.cost(unit, held_mw) + (hour.cost - own.cost)
-    emissions = physics.emissions(unit, held_mw) + (hour.emissions - own.emissions)
+    cost, emissions = priced(environment, now.hour - 1, index, PLAYED, held_mw)
+    cost, emissions = cost + (hour.cost - own.cost), emissions + (hour.emissions - own.emissions)
 
     slack, slacks = system.units[system.slack], environment.by_unit[system.slack]
     slack_mw, unmet_mw = physics.offsetting_mw(
@@ -67,5 +67,9 @@ def _had_it_held(
         penalty = rules.baseline_share * constraints.penalty(limit_mw + unmet_mw, ramp_mw)
     if not rules.prices_slack:
         return cost, emissions, penalty
-    cost += physics.cost(slack, slack_mw) - slacks.cost
-    return cost, emissions + physics.emissions(slack, slack_mw) - slacks.emissions, penalty
+    slack_cost, slack_emissions = priced(environment, now.hour, index, IMAGINED, slack_mw)
+    return (
+        cost + (slack_cost - slacks.cost),
+        emissions + slack_emissions - slacks.emissions,
+        penalty,
+    )

@@ -7,6 +7,7 @@ import moocore
 import numpy as np
 
 from gridsim.dispatch.optimum.descent import descend
+from gridsim.dispatch.optimum.memo import remembered
 from gridsim.dispatch.optimum.problem import Problem
 from gridsim.dispatch.optimum.search import Effort, optimise, settle
 from gridsim.dispatch.physics import System
@@ -29,7 +30,9 @@ class Front:
 
 def pareto_front(system: System, demand_mw: Floats, points: int = 15) -> Front:
     """Solve both ends, then keep splitting the widest gap with the weights normal to it."""
-    ends = [optimise(system, demand_mw, *weights) for weights in ((1, 0), (0, 1))]
+    ends = [
+        remembered(optimise, system, demand_mw, *aims, None) for aims in ((1.0, 0.0), (0.0, 1.0))
+    ]
     schedules = [end.power_mw for end in ends]
     found = [np.array([end.cost, end.emissions]) for end in ends]
     spans, tried = abs(found[0] - found[1]), set[tuple[int, int]]()

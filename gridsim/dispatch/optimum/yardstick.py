@@ -1,11 +1,8 @@
 """The optimum and the front of a case, against which its methods are measured."""
 
-import pickle
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +11,7 @@ from gridsim.dispatch import scales
 from gridsim.dispatch.inputs.conditions import Conditions
 from gridsim.dispatch.optimum import Front, Optimum, find_unmet_hour, optimise, pareto_front
 from gridsim.dispatch.optimum.descent import balance, descend, is_feasible
+from gridsim.dispatch.optimum.memo import remembered
 from gridsim.dispatch.optimum.problem import Problem
 from gridsim.dispatch.optimum.search import marginal_prices
 from gridsim.dispatch.physics import System
@@ -29,17 +27,6 @@ MAX_CORRECTIONS = 20
 DESCENTS, RATED_DESCENTS = 2, 8  # of those, before the rest only restore the balance
 SETTLED_MW = 1e-3  # a smaller correction of the losses is not worth another
 REFIT_REACHES = 0.2, 0.05  # shares of each unit's range
-Answer = TypeVar("Answer")
-
-
-@lru_cache(maxsize=128)
-def _solve_once(solver: Callable[..., Any], arguments: bytes) -> Any:
-    return solver(*pickle.loads(arguments))
-
-
-def remembered(solver: Callable[..., Answer], *arguments: object) -> Answer:
-    """The solver's answer. Runs, methods and sweep points that pose one problem share it."""
-    return _solve_once(solver, pickle.dumps(arguments))
 
 
 class Yardstick:

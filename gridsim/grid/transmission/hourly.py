@@ -36,6 +36,10 @@ class HourlyFlows:
             lambda demand_mw, *power_mw: network.solve_hour(np.array(power_mw), demand_mw)
         )
 
+    def __reduce__(self) -> Any:
+        """A copy works out its own factors, since SuperLU's cannot be pickled."""
+        return HourlyFlows, (self.network, *self._typical)
+
     def solve_hour(self, power_mw: Array, demand_mw: float) -> HourFlow:
         flow = self._newton and self._newton.solve(power_mw, demand_mw)
         return flow or self._by_pandapower(power_mw, demand_mw)
@@ -53,7 +57,8 @@ class HourlyFlows:
 
     def audit(self, power_mw: Array, demand_mw: Array, worst_hour: int) -> None:
         """Stop the run unless pandapower confirms every element in this hour, and in a sample."""
-        for hour in sorted({worst_hour, *range(0, len(demand_mw), AUDIT_EVERY_HOURS)}):
+        sample = range(AUDIT_EVERY_HOURS - 1, len(demand_mw), AUDIT_EVERY_HOURS)
+        for hour in sorted({worst_hour, *sample}):
             ours = self.solve_hour(power_mw[hour], demand_mw[hour])
             theirs = self._by_pandapower(power_mw[hour], demand_mw[hour])
             quantities = zip(HourFlow._fields, theirs, ours, repeat(AUDIT_MARGINS))

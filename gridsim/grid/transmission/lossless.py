@@ -1,12 +1,11 @@
 """Lossless DC flow, in which every branch's MW is linear in the outputs."""
 
 import numpy as np
-import pandapower as pp
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from gridsim.errors import RunError
-from gridsim.grid.pandapower_internals import DcModel
+from gridsim.grid.pandapower_internals import DcModel, run_dc_power_flow
 from gridsim.grid.transmission.network import Array, HourFlow, Transmission
 
 AUDIT_MARGIN_PERCENT = 1e-4
@@ -46,7 +45,7 @@ class DcFlows:
 
     def audit(self, power_mw: Array, demand_mw: Array, worst_hour: int) -> None:
         self.network.set_hour(power_mw[worst_hour], demand_mw[worst_hour])
-        pp.rundcpp(self.network.net, numba=False)
+        run_dc_power_flow(self.network.net)
         theirs = np.zeros(len(self.network.branches))
         np.maximum.at(theirs, self.ends["branch"], abs(self._solved_percent()))
         ours = self.solve_hour(power_mw[worst_hour], demand_mw[worst_hour]).loading_percent

@@ -14,7 +14,12 @@ from gridsim.errors import InputError, some, suggest
 from gridsim.grid.elements import Network, copy_network
 from gridsim.grid.loading import branch_ends, by_table, solved_loading_percent
 from gridsim.grid.monitored import Element, live_buses, rated_branches, rated_impedances
-from gridsim.grid.pandapower_internals import BusBranchModel, bus_rows, supplied_demand_mw
+from gridsim.grid.pandapower_internals import (
+    BusBranchModel,
+    bus_rows,
+    run_dc_power_flow,
+    supplied_demand_mw,
+)
 from gridsim.grid.solvers.newton import NotConvergedError, run_power_flow
 
 Array: TypeAlias = NDArray[np.float64]
@@ -156,7 +161,7 @@ class Transmission:
     def _supplied_load_mw(self, names: list[str]) -> float:
         """A DC power flow always has a solution, and shows what the slack is connected to."""
         try:
-            pp.rundcpp(self.net, numba=False)
+            run_dc_power_flow(self.net)
         except Exception as error:  # pandapower meets bad data with every kind of error
             raise ValueError(f"pandapower cannot solve it: {str(error).rstrip('.')}.") from None
         supplied_mw = supplied_demand_mw(self.net)

@@ -1,9 +1,13 @@
+import pickle
+from copy import deepcopy
+
 import numpy as np
 import pytest
+import supersuit
 from gridsim_adapters.pettingzoo import DispatchEnv, ScalarReward
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
 from pettingzoo.utils import parallel_to_aec
-from support import basu10, model_of
+from support import ROOT, basu10, model_of
 
 import gridsim
 from gridsim.errors import InputError
@@ -127,3 +131,50 @@ def test_unseen_days_come_in_turn_with_their_forecast_and_zones_are_masked(tmp_p
         while env.agents:
             env.step({"A": 35 if first_mw == 50 else 40})
     assert env.measure()[1]["days"].violation_mw.tolist() == [24 * 5, 0]
+
+
+def play(env, hours, seed=0):
+    """Random levels, over the ends of days. Returns all that the agents were given."""
+    random, given = np.random.default_rng(seed), []
+    for _ in range(hours):
+        if not env.agents:
+            given.append(env.reset())
+        given.append(env.step({name: random.integers(101) for name in env.agents}))
+    return given
+
+
+@pytest.mark.parametrize("copy", [deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+@pytest.mark.parametrize("evaluation", [False, True])
+def test_a_copy_on_a_network_plays_on_alone_from_where_it_was_made(copy, evaluation):
+    keys = {"grid.losses": "ac", "disturbances": [{"episode": 2, "demand_scale": 0.9}]}
+    env = copy(DispatchEnv(gridsim.load(ROOT / "scenarios/pjm5.yaml", keys), evaluation=evaluation))
+    play(env, 30)
+    twin = copy(env)
+    np.testing.assert_equal(play(twin, 42, seed=1), play(env, 42, seed=1))
+    if evaluation:
+        np.testing.assert_equal(twin.measure()[0], env.measure()[0])
+
+
+@pytest.mark.parametrize("level", [0, 100])
+def test_the_bounds_hold_the_most_extreme_actions_unclipped(level):
+    env = DispatchEnv(basu10())
+    env.reset()
+    space = env.observation_space("G2")
+    while env.agents:
+        seen = env.step(dict.fromkeys(env.agents, level))[0]
+        assert space.is_bounded() and env.state() in env.state_space
+        assert space.low[-1] < seen["G2"][-1] < space.high[-1]  # the slack's output
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+def test_supersuit_normalises_and_vectorises(continuous):
+    env = DispatchEnv(ROOT / "scenarios/pjm5.yaml", continuous=continuous)
+    env = supersuit.normalize_obs_v0(ScalarReward(env, {"cost": 1}))
+    env = supersuit.pettingzoo_env_to_vec_env_v1(supersuit.pad_action_space_v0(env))
+    batch = supersuit.concat_vec_envs_v1(env, 2)
+    batch.reset(seed=0)
+    for hour in range(1, 31):
+        actions = np.array([batch.action_space.sample() for _ in range(4)] * 2)
+        seen, rewards, ended, *_ = batch.step(actions)
+        assert seen.shape == (8, 6) and 0 <= seen.min() <= seen.max() <= 1
+        assert (rewards[:4] == rewards[4:]).all() and ended.all() == (hour == 24)

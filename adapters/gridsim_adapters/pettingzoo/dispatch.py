@@ -24,6 +24,11 @@ from gridsim.scenario.base import Scenario
 from gridsim_adapters.pettingzoo.base import ALL_VALID, ByAgent, GridEnv, Rows, with_one_method
 
 MOST_MW = 1e9  # anything beyond it is a learner's overflow
+MOST_DEVIATIONS = 6  # of the forecast's error, within the observations' bounds
+PROGRESS = (
+    *("learning", "running", "episodes_trained", "episodes_evaluated", "step_in_episode"),
+    *("days", "_curve", "_episode_begun", "_stage"),
+)
 
 
 @kernel_methods
@@ -34,6 +39,8 @@ class _Learners(NamedTuple):
     continuous: bool
     units: Ints
     features: Ints
+    lowest: Rows  # by feature
+    highest: Rows
     actions: Floats
     rewards: Rows
     observations: Rows
@@ -69,7 +76,8 @@ class _Learners(NamedTuple):
         for agent, index in enumerate(self.units):
             seen = read(environment, index)
             for place, position in enumerate(self.features):
-                self.observations[agent, place] = seen[position]
+                value = max(seen[position], self.lowest[place])
+                self.observations[agent, place] = min(value, self.highest[place])
             unit, mask, count = environment.system.units[index], self.masks[agent], 0
             low, high = allowed_levels(unit, environment.previous_mw[index])
             for level in range(LEVELS):
@@ -137,6 +145,26 @@ class DispatchEnv(GridEnv):
         del units[self.case.system.slack]
         actions = [_range_mw(unit) if continuous else spaces.Discrete(LEVELS) for _, unit in units]
         super().__init__([name for name, _ in units], q_learning.OBJECTIVES, actions, evaluation)
+        ranges = _feature_ranges(self.case)
+        self._bounds = low, high = np.array([ranges[f] for f in self.features], np.float32).T.copy()
+        self.observation_spaces = {name: spaces.Box(low, high) for name in self.possible_agents}
+        self.state_space = spaces.Box(np.tile(low, len(units)), np.tile(high, len(units)))
+        self._masks, self._run = np.zeros((len(units), LEVELS), np.int8), 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A model's clock cannot be pickled, so a copy puts its progress into a new model."""
+        model = self._model
+        played = model and (model.environment, {name: getattr(model, name) for name in PROGRESS})
+        return vars(self) | {"_model": played}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._model:
+            environment, progress = self._model
+            self._create_model()
+            _fill(self._model.environment, environment)
+            for name, value in progress.items():
+                setattr(self._model, name, value)
 
     def measure(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         metrics, tables = super().measure()
@@ -146,7 +174,9 @@ class DispatchEnv(GridEnv):
     def _begin(self, seed: int | None) -> None:
         """A seed starts the count of episodes again, and sets the draws of days and forecasts."""
         if seed is not None or self._model is None:
-            self._create_model(seed or 0)
+            self.close()
+            self._run = seed or 0
+            self._create_model()
         self._model.abandon_episode()
         self._model.environment.now["hour"] = 0
         if not (self.evaluation and self._model.learning is False and self._model.running):
@@ -155,12 +185,10 @@ class DispatchEnv(GridEnv):
         self._model.sight.open_hour()
         self._model.learners.observe()
 
-    def _create_model(self, run: int) -> None:
-        self.close()
-        self._model = model = _Model(self.case, "q_learning", run)
+    def _create_model(self) -> None:
+        self._model = model = _Model(self.case, "q_learning", self._run)
         units = np.array([generator.index for generator in model.generators], np.int64)
-        self._masks = np.zeros((len(units), LEVELS), np.int8)
-        arrays = self._actions, self._rewards, self._observations, self._masks
+        arrays: Any = *self._bounds, self._actions, self._rewards, self._observations, self._masks
         seen = positions(Features, self.features)
         model.learners = BoundKernels(
             _Learners(model.controller, self.continuous, units, seen, *arrays)
@@ -177,6 +205,35 @@ class DispatchEnv(GridEnv):
             return super()._infos()
         masks = zip(self.possible_agents, self._masks.copy(), strict=False)
         return {name: {"action_mask": mask} for name, mask in masks}
+
+
+def _feature_ranges(case: DispatchCase) -> dict[str, tuple[float, float]]:
+    """The same for all agents, and wide enough for any actions within their spaces.
+
+    Losses can at most double what the slack must give (`physics.balancing_mw`).
+    """
+    units = np.array([conditions.system.units for conditions in case.conditions])
+    least_mw, most_mw = units["p_min_mw"].min(axis=0).clip(max=0), units["p_max_mw"].max(axis=0)
+    demand_mw = max(conditions.days_mw.max() for conditions in case.conditions)
+    error_mw = MOST_DEVIATIONS * case.scenario.forecast_error * demand_mw
+    output_mw = least_mw.min(), most_mw.max()
+    ranges = dict.fromkeys(["previous_mw", "least_mw", "most_mw"], output_mw) | {
+        "hour": (0, case.conditions[0].days_mw.shape[1] - 1),
+        "demand_mw": (0, demand_mw),
+        "forecast_mw": (min(demand_mw - error_mw, 0), demand_mw + error_mw),
+        "renewable_mw": (0, most_mw[units["renewable"][0]].sum()),
+        "slack_previous_mw": (-most_mw.sum(), 2 * (demand_mw - least_mw.sum())),
+    }
+    return {name: (low, max(high, low + 1)) for name, (low, high) in ranges.items()}
+
+
+def _fill(target: Any, source: Any) -> None:
+    """Copy the arrays of nested tuples in place, since kernels are bound to them."""
+    if isinstance(target, np.ndarray):
+        target[...] = source
+    elif isinstance(target, tuple):
+        for parts in zip(target, source, strict=True):
+            _fill(*parts)
 
 
 def _range_mw(unit: Any) -> spaces.Box:

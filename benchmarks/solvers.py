@@ -18,7 +18,7 @@ import gridsim
 from gridsim.grid.distribution.feeder import Feeder, build_feeder
 from gridsim.grid.solver import Solver, solver_class
 
-SOLVERS = ("compiled", "power_grid_model", "opendss", "gridlabd", "pandapower")
+SOLVERS = ("compiled", "power_grid_model", "opendss", "gridlabd", "pandapower", "helics")
 HOMES = (9, 100, 1000)
 TIMED_S = 1.0
 
@@ -74,7 +74,7 @@ def agreement() -> Iterator[tuple[Any, ...]]:
 if __name__ == "__main__":
     logging.getLogger("gridsim").setLevel(logging.ERROR)
     parts = sys.argv[1:] or ["speed", "agreement"]
-    print_machine("power-grid-model", "opendssdirect.py", "gridlabd")
+    print_machine("power-grid-model", "opendssdirect.py", "gridlabd", "helics")
     if "speed" in parts:
         columns = ["Homes", "Solver", "Start, ms", "Step, ms", "Times compiled"]
         print_table("One step on a generated feeder", columns, speed())

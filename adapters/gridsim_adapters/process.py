@@ -27,7 +27,7 @@ class SimulatorError(Exception):
 
 
 class SimulatorProcess:
-    """Runs a module of `gridsim_adapters.engines` in `folder`, and calls its engine's methods."""
+    """Runs a module that calls `engines.base.serve` in `folder`, and calls its engine's methods."""
 
     def __init__(self, module: str, folder: Path | None, timeout_s: float) -> None:
         self.timeout_s = timeout_s

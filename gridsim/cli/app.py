@@ -28,7 +28,7 @@ Plugins = Annotated[
     typer.Option("--plugin", metavar="FILE.py", help="A file of your own agents. Repeatable."),
 ]
 Trust = Annotated[
-    bool, typer.Option("--trust", help="Allow .glm and .dss files, which are programs.")
+    bool, typer.Option("--trust", help="Allow programs: .glm and .dss files, and grid.helics.")
 ]
 
 

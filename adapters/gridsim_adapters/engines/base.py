@@ -127,7 +127,7 @@ class Engine(ABC):
         return kw[:watched].tolist(), percent[:watched].tolist(), percent[watched:].tolist()
 
 
-def serve(engine_class: type[Engine]) -> None:
+def serve(engine_class: type) -> None:
     """Answer pickled calls until input ends. What the simulator prints goes to standard error."""
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
+from gridsim.grid.distribution.helics import Helics
 from gridsim.grid.distribution.script import Script
 from gridsim.scenario.fields import NameOrFile, NonNegative, Positive, Section
 from gridsim.scenario.sources import Trace
@@ -84,7 +85,9 @@ class FeederGrid(Section):
     """Your own GridLAB-D or OpenDSS model, in place of `network`."""
     solver: str = "compiled"
     """What solves the power flow at each step: `compiled`, `pandapower`, `power_grid_model`,
-    `gridlabd`, `opendss`, or an adapter of your own."""
+    `gridlabd`, `opendss`, `helics`, or an adapter of your own."""
+    helics: Helics | None = None
+    """The federation of `solver: helics`. By default, gridsim starts a pandapower federate."""
     loads: Places | None = None
     """The network's loads that the homes replace, in the homes' order, by index or by name.
     `house *` stands for every match. By default, gridsim spreads the homes over the loads."""
@@ -119,6 +122,8 @@ class FeederGrid(Section):
             raise ValueError(f"script holds the network and its places. Remove {given[0]}")
         if "profiles" in given and not self.network:
             raise ValueError("profiles are for a network's own elements. Give network too")
+        if self.helics and self.solver != "helics":
+            raise ValueError("helics is for `solver: helics`. Change the solver, or remove it")
         if self.loads and self.buses:
             raise ValueError("give loads or buses, not both")
         return self

@@ -1,0 +1,1 @@
+"""`solver: helics`, for which the grid is another HELICS federate."""

@@ -13,11 +13,13 @@ from gridsim.dispatch.agents import QLearningGenerator
 from gridsim.registry import agent_classes
 
 both_kinds = pytest.mark.parametrize("scenario", [basu10, ev9])
+REMEMBERED = ("seal", "seals", "rival")  # how the compiled loop knows what it need not work out
 
 
 def arrays(state):
     if isinstance(state, np.ndarray):
-        yield from [state[name] for name in state.dtype.names] if state.dtype.names else [state]
+        names = state.dtype.names
+        yield from [state[name] for name in names if name not in REMEMBERED] if names else [state]
     elif isinstance(state, tuple):
         for part in state:
             yield from arrays(part)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import gridsim
+from gridsim.charging.inputs.conditions import SAME_PRICE
 from gridsim.errors import InputError, RunError, suggest
 from gridsim.registry import case_class
 from gridsim.scenario.sweep import keep_methods
@@ -28,7 +29,6 @@ OUTPUTS = {
     "Transformer": ["transformer_kw", "loading_percent"],
 }
 STREET_KEYS = ["scenario", "method", "run", "overrides", "plugins", "trust"]
-SAME_PRICE = 1e-6  # relative; a deviation below this is rounding
 
 
 class Simulator(mosaik_api_v3.Simulator):
@@ -82,11 +82,11 @@ class Simulator(mosaik_api_v3.Simulator):
             street.model.close()
 
     def _add(self, street: "_Street") -> dict[str, Any]:
-        name, flow, children = f"street_{len(self._streets)}", street.flow, []
+        name, feeder, children = f"street_{len(self._streets)}", street.model.case.feeder, []
         self._streets.append(street)
         self._entities[name] = street, "Street", 0
-        for kind, count in (("Home", len(flow.load_kw)), ("Transformer", len(flow.transformer_kw))):
-            for index in range(count):
+        for kind, parts in (("Home", feeder.home_loads), ("Transformer", feeder.transformers)):
+            for index in range(len(parts)):
                 self._entities[entity := f"{name}_{kind.lower()}_{index}"] = street, kind, index
                 children.append({"eid": entity, "type": kind})
         return {"eid": name, "type": "Street", "children": children}
@@ -164,11 +164,11 @@ class _Street:
 
 def _set_price(case: Any, evaluated_step: int, price: float) -> None:
     """Replace the tariff in one step, with its standard score within the last 24 hours."""
-    prices, step = case.inputs.prices, case.evaluation_steps[evaluated_step]
-    prices[step, 0] = price
-    last_day = prices[max(step + 1 - case.steps_per_day, 0) : step + 1, 0]
+    conditions, step = case.conditions, case.evaluation_steps[evaluated_step]
+    conditions["price"][step] = price
+    last_day = conditions["price"][max(step + 1 - case.steps_per_day, 0) : step + 1]
     varies = last_day.std() > SAME_PRICE * abs(last_day).max()
-    prices[step, 1] = (price - last_day.mean()) / last_day.std() if varies else 0.0
+    conditions["price_score"][step] = (price - last_day.mean()) / last_day.std() if varies else 0.0
 
 
 def _one_number(target: str, by_source: Mapping[str, Any]) -> float | None:

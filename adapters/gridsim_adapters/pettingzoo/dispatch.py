@@ -158,7 +158,7 @@ class DispatchEnv(GridEnv):
         return vars(self) | {"_model": played}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
+        self.__dict__ = state
         if self._model:
             environment, progress = self._model
             self._create_model()

@@ -49,3 +49,5 @@ methods:
   timer: {type: timer, start: 00:00, end: 06:00, random_delay_minutes: 60}
   meter_rule: {type: meter_rule}
   dwl_ptl: {type: dwl}
+  mpc: {type: mpc, objective: cost}
+  optimum: {type: optimum, objective: cost}

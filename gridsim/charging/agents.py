@@ -21,6 +21,7 @@ from gridsim.charging.controllers.team import (
     policy_weights,
 )
 from gridsim.charging.features import Features, read_one
+from gridsim.charging.optimum.foresight import PLANNED_KINDS
 from gridsim.charging.optimum.schedule import plan_evaluation
 from gridsim.comms.channel import NONE
 from gridsim.devices.device import KINDS
@@ -231,21 +232,18 @@ class DimmedCharger(Charger):
 
 @register("optimum")
 class PlannedCharger(Charger):
-    """Follows the plan of lowest daily peaks, made with perfect foresight."""
+    """Follows the plan of lowest daily peaks or lowest bill, made with perfect foresight."""
 
     Settings = methods.Optimum
-    rule = rules.PLANNED
+    rule, devices = rules.PLANNED, PLANNED_KINDS
 
     @classmethod
     def create_controller(cls, model: "ChargingModel", seeds: np.random.SeedSequence) -> Any:
-        days, limit_s = model.played_days, model.method.time_limit_s
-        cars, visits = model.street.devices[: model.case.car_count], model.environment.visits
-        plan = plan_evaluation(model.case, cars, visits, days, limit_s)
+        plan, controller = plan_evaluation(model), super().create_controller(model, seeds)
         model.extras.append((plan.metrics, plan.tables))
-        if plan.timed_out:
-            model.notices.append("The optimum reached time_limit_s: compare it with peak_bound_kw.")
-        controller = super().create_controller(model, seeds)
-        controller.settings["first_step"] = days.start * model.steps_per_episode
+        model.notices += plan.notices
+        controller.settings["first_step"] = model.played_days.start * model.steps_per_episode
+        controller.settings["guard"] = plan.guard
         return controller._replace(schedule_kw=plan.power_kw)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gridsim.charging.controllers import mpc  # noqa: F401  (it registers the method)
 from gridsim.charging.controllers.fill_level import OUTLOOK
 from gridsim.charging.controllers.saved import read_saved
 from gridsim.charging.controllers.team import built_in_policies, check_teams, winner_names
@@ -30,7 +31,7 @@ from gridsim.charging.inputs.homes import (
 from gridsim.charging.inputs.logged import count_stations
 from gridsim.charging.inputs.logs import read_log
 from gridsim.charging.metering import create_metering
-from gridsim.charging.methods import Dwl
+from gridsim.charging.methods import Dwl, Planned
 from gridsim.charging.model import ChargingModel
 from gridsim.charging.results.history import History, create_history
 from gridsim.charging.schema import ChargingScenario
@@ -67,7 +68,7 @@ class ChargingCase(Case):
         Metric("cost", "Cars' cost", decimals=2),
     )
     other_metrics = (
-        *("par_window", "peak_export_kw", "lossless_peak_kw", "peak_bound_kw"),
+        *("par_window", "peak_export_kw", "lossless_peak_kw", "peak_bound_kw", "bill_bound"),
         *("charged_kwh", "loss_kwh", "unservable_kwh", "worst_driver_unserved_kwh"),
         *("lowest_depart_soc", "arrive_soc_percent", "depart_soc_percent", "messages"),
         *("max_transformer_loading_percent", "max_line_loading_percent", "max_voltage_pu"),
@@ -113,7 +114,7 @@ class ChargingCase(Case):
         self.kvar_per_kw = demand.kvar_per_kw
         self.run_bytes += check_teams(self)
         self.winner_names = winner_names(scenario)
-        self.last_plan: dict[Any, Any] = {}  # see planning.py
+        self.last_plan: dict[Any, Any] = {}  # see optimum/schedule.py
         log_notices = [notice for g in self.groups if g.log for notice in g.log.notices]
         self.notices = [*demand.notices, *notices, *log_notices]
 
@@ -285,6 +286,9 @@ class ChargingCase(Case):
                 "`heat_pumps`. The air around transformers is `ambient_c`",
             ),
         }
+        for label, method in scenario.methods.items():
+            is_cost = isinstance(method, Planned) and method.objective == "cost"
+            idle[f"methods.{label}.objective"] = (is_cost and not scenario.tariff, "a `tariff`")
         if faults := [
             scenario.fault(k, f"this needs {what}.") for k, (bad, what) in idle.items() if bad
         ]:

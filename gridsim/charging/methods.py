@@ -78,11 +78,23 @@ class Dimming(ChargingMethod):
     """How long it lasts after the last broken limit."""
 
 
-class Optimum(ChargingMethod):
-    """The schedule of lowest daily peaks, given perfect foresight."""
+class Planned(ChargingMethod):
+    objective: Literal["peak", "cost"] = "peak"
+    """What it lowers: the mean of the daily peaks, or the homes' `bill`, which needs a `tariff`."""
+
+
+class Optimum(Planned):
+    """The best schedule for all devices within the network's limits, given perfect foresight."""
 
     time_limit_s: Positive = 120.0
-    """For the solver. The bound shows how much the limit may have cost."""
+    """For the solver, in each run. Days that are left are then planned roughly, with a notice."""
+
+
+class Mpc(Planned):
+    """Model predictive control: a central plan for the next 24 hours, made again and again."""
+
+    replan_minutes: Annotated[Positive, Field(le=720)] = 60.0
+    """How often it plans, rounded down to whole steps that divide a day."""
 
 
 class SavedPolicies(Section):

@@ -53,7 +53,7 @@ def headline_metrics(results: Results) -> list[Metric]:
 
 
 def gap_percent(results: Results) -> pd.Series | None:
-    """Each run's gap: the kind's own, or else the first headline metric's against an optimum."""
+    """Each run's gap: the kind's own, or else against the first optimum, on its objective."""
     runs, metrics = results.runs, headline_metrics(results)
     if has_figures(runs, GAP.name):
         return runs[GAP.name]
@@ -61,6 +61,10 @@ def gap_percent(results: Results) -> pd.Series | None:
     if not (optima and metrics):
         return None
     keys, name = [*results.swept, "run"], metrics[0].name
+    if getattr(results.scenario.methods[optima[0]], "objective", None) == "cost":
+        name = "bill"
+    elif "par" in runs and runs["par"].isna().any() and "lossless_peak_kw" in runs:
+        name = "lossless_peak_kw"
     optimum = runs.loc[runs["method"] == optima[0], [*keys, name]]
     best = runs[keys].merge(optimum, how="left")[name].to_numpy()
     return 100 * (runs[name] - best) / np.abs(best)

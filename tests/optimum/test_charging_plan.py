@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from gridsim.charging.optimum.planning import plan_charging
-from gridsim.charging.optimum.sessions import SESSION
+from gridsim.charging.optimum.on_off.planning import plan_charging
+from gridsim.charging.optimum.on_off.sessions import SESSION
 
 
 def drawn_kw(session, steps_on, steps):

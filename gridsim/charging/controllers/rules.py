@@ -11,7 +11,7 @@ from gridsim.charging.features import Features, read
 from gridsim.charging.metering import MEMORY_DAYS
 from gridsim.charging.methods import Dimming, Probabilistic, Timer, VoltWatt
 from gridsim.charging.street import INERTIA, Street, apply_setpoint
-from gridsim.devices.device import CAR
+from gridsim.devices.device import CAR, nearest_kw
 from gridsim.engine.kernels import Floats, Ints, Records, kernel, kernel_methods, layout
 from gridsim.engine.random import Streams, create_streams, uniform
 
@@ -152,7 +152,8 @@ class Rules(NamedTuple):
     def other_kw(self, index: int) -> float:
         street, settings, now = self.street, self.settings[0], self.street.now[0]
         if settings.rule == PLANNED and not now.learning:
-            return self.schedule_kw[now.step - settings.first_step, index]
+            planned_kw = self.schedule_kw[now.step - settings.first_step, index]
+            return nearest_kw(street.devices[index], planned_kw)
         if settings.rule == VOLT_WATT:
             return operators.volt_watt_kw(street, index, settings.span_pu)
         if settings.rule == DIMMING:

@@ -1,1 +1,1 @@
-"""The perfect-foresight charging plan: lowest daily peaks, then the flattest load under them."""
+"""Central planning: what `optimum` and `mpc` share, and the optimum with its bound."""

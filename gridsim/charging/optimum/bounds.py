@@ -1,45 +1,47 @@
-"""Loads that a day's peak must reach, however the cars charge."""
+"""What no method can beat, if it serves every car and keeps every house as well as can be.
+
+The network's limits are left out, so the homes no longer depend on each other.
+"""
 
 import numpy as np
 
-from gridsim.charging.optimum.sessions import create_jobs, needed_steps, opening_steps
-from gridsim.engine.kernels import Floats, Ints, Records
-
-MAX_SIZES = 8
-
-
-def peak_bounds_kw(
-    base_kw: Floats, load_kw: Floats, sessions: Records, step_hours: float, steps_per_day: int
-) -> Floats:
-    """The best of the bounds for each day. `load_kw` is a good plan's load."""
-    needed = needed_steps(sessions, step_hours)
-    jobs, bounds_kw = create_jobs(sessions, needed - opening_steps(sessions, step_hours)), []
-    for steps in np.arange(len(base_kw)).reshape(-1, steps_per_day):
-        near = (sessions["arrive"] < steps[-1] + 1) & (sessions["depart"] > steps[0])
-        busiest = steps[np.argsort(-load_kw[steps], kind="stable")]
-        inside = jobs[(jobs["start"] >= steps[0]) & (jobs["end"] <= steps[-1] + 1)]
-        by_count = (
-            _by_count(base_kw, steps, inside[inside["full_kw"] >= kw], kw)
-            for kw in np.unique(inside["full_kw"])[-MAX_SIZES:]
-        )
-        by_energy = _by_energy(base_kw, busiest, sessions[near], needed[near])
-        bounds_kw.append(max(base_kw[steps].max(), by_energy, *by_count))
-    return np.array(bounds_kw)
+from gridsim.charging.optimum.formulation import Formulation, Settlement
+from gridsim.charging.optimum.outlook import Outlook
+from gridsim.charging.optimum.program import Budget
+from gridsim.engine.kernels import Bools, Floats
 
 
-def _by_energy(base_kw: Floats, busiest: Ints, sessions: Records, needed: Floats) -> float:
-    """The k busiest steps, for any k, must take the energy that does not fit outside them."""
-    arrive, depart, full_kw = (sessions[key][:, None] for key in ("arrive", "depart", "charger_kw"))
-    within = (np.minimum(depart, busiest + 1) - np.maximum(arrive, busiest)).clip(min=0)
-    forced = needed[:, None] - (depart - arrive - within.cumsum(axis=1))
-    totals_kw = base_kw[busiest].cumsum() + (forced.clip(min=0) * full_kw).sum(axis=0)
-    return (totals_kw / np.arange(1, len(busiest) + 1)).max()
+def bill_bound(whole: Outlook, settlement: Settlement, budget: Budget) -> float:
+    """Each home's least bill, if its devices could take any power. NaN if time runs out."""
+    return _least_cost(whole, whole.edges[:-1] >= settlement.step, settlement, budget)
 
 
-def _by_count(base_kw: Floats, steps: Ints, jobs: Records, size_kw: float) -> float:
-    """Every step of at least this size must be stacked somewhere, one for each job at a time."""
-    count = jobs["full_steps"].sum() + (jobs["last_kw"] >= size_kw).sum()
-    present = ((jobs["start"][:, None] <= steps) & (steps < jobs["end"][:, None])).sum(axis=0)
-    layers = np.arange(1, len(jobs) + 1)[:, None]
-    tops_kw = (base_kw[steps] + size_kw * layers)[layers <= present]
-    return np.partition(tops_kw, count - 1)[count - 1] if count else -np.inf
+def peak_bound_kw(whole: Outlook, weights: Floats, first_step: int, budget: Budget) -> float:
+    """On the mean daily peak. No peak is below a weighted mean of its day's load.
+
+    The least such mean is a bill with the weights as prices. The best weights are the duals of
+    the plan's peaks, which makes this a Lagrangian bound.
+    """
+    counted, day = whole.edges[:-1] >= first_step, whole.days - whole.days[0]
+    weights = weights.clip(min=0) + 1e-12
+    weights *= counted / np.bincount(day, weights)[day] / len(np.unique(day[counted]))
+    prices = dict.fromkeys(["price", "export_price"], weights / whole.hours)
+    priced = whole._replace(conditions=whole.conditions | prices)
+    return weights @ whole.other_kw + _least_cost(priced, counted, None, budget)
+
+
+def _least_cost(
+    whole: Outlook, counted: Bools, settlement: Settlement | None, budget: Budget
+) -> float:
+    total, devices = 0.0, whole.devices.copy()
+    homes, devices["home"] = whole.devices["home"][whole.stays["device"]], 0
+    for home in range(whole.fixed_kw.shape[1]):
+        own = {"fixed_kw": whole.fixed_kw[:, [home]], "stays": whole.stays[homes == home]}
+        problem = Formulation(whole._replace(devices=devices, **own), relaxed=True)
+        problem.add_bill(counted, wear=settlement is not None)
+        if settlement:
+            problem.add_settlement(settlement)
+        if not (solution := problem.program.solve(budget)):
+            return np.nan
+        total += solution.objective * problem.scale
+    return total

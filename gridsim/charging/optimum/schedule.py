@@ -1,85 +1,124 @@
-"""Hands a run's visits to the optimum, once for all runs that have the same ones."""
+"""A run's optimum, with its bound and notices: once for all runs that have the same devices."""
 
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gridsim.charging.inputs.fleet import best_service, car_of_visits
-from gridsim.charging.optimum.sessions import SESSION, uncontrolled_kw
-from gridsim.devices.device import FULL_WITHIN_KWH, NEVER
-from gridsim.engine.kernels import Bools, Floats, Records
+from gridsim.charging.optimum import bounds
+from gridsim.charging.optimum.foresight import Foresight
+from gridsim.charging.optimum.limits import Network
+from gridsim.charging.optimum.on_off.schedule import CarPlan, plan_cars
+from gridsim.charging.optimum.outlook import base_loads_kw
+from gridsim.charging.optimum.program import Budget
+from gridsim.devices.device import CAR, OWN
+from gridsim.engine.kernels import Floats, Records
 
 if TYPE_CHECKING:
-    from gridsim.charging.case import ChargingCase
+    from gridsim.charging.model import ChargingModel
+
+HOPELESS_PERCENT = 5.0  # of overload at a transformer's lowest peak
 
 
 class Schedule(NamedTuple):
     power_kw: Floats  # by played step and device
+    guard: bool  # whether it is followed under the guard; if not, it has been rehearsed
     metrics: dict[str, Any]
     tables: dict[str, pd.DataFrame]
-    timed_out: bool
+    notices: list[str]
 
 
-def plan_evaluation(
-    case: "ChargingCase", cars: Records, visits: Records, days: range, time_limit_s: float
-) -> Schedule:
-    """The plan gives each car all that it could get, even where that is not all that it needs."""
-    first_step = days.start * case.steps_per_day
-    visits = best_service(cars, visits, first_step, case.step_hours)
-    battery_kwh = visits["depart_kwh"] - visits["arrive_kwh"]
-    # A visit that is under way keeps its share, or the warm-up day's peak would be cheap to spare.
-    early = (visits["arrive"] < first_step) & (first_step < visits["depart"])
-    share = (visits["depart"][early] - first_step) / (visits["depart"] - visits["arrive"])[early]
-    battery_kwh[early] = np.maximum(battery_kwh[early], share * visits["trip_kwh"][early])
-    rows = (visits["depart"] > first_step) & (battery_kwh > FULL_WITHIN_KWH)
-    sessions, car = np.zeros(rows.sum(), SESSION), car_of_visits(cars)[rows]
-    sessions["car"], sessions["grid_kwh"] = car, battery_kwh[rows] / cars["efficiency"][car]
-    sessions["charger_kw"], sessions["transformer"] = (
-        cars["rated_kw"][car],
-        cars["transformer"][car],
-    )
-    for edge in ("arrive", "depart"):
-        sessions[edge] = (visits[edge][rows] - first_step).clip(min=0)
-    managed = cars["managed_from"][car] < NEVER
-    key = (sessions.tobytes(), managed.tobytes(), days, time_limit_s)
+def plan_evaluation(model: "ChargingModel") -> Schedule:
+    case, method = model.case, model.method
+    inputs = [
+        records[name]
+        for records in (model.street.devices, model.environment.visits)
+        for name in records.dtype.names
+    ]
+    key = (*(values.tobytes() for values in inputs), method.objective, method.time_limit_s)
     if key not in case.last_plan:
-        case.last_plan = {key: _schedule(case, sessions, managed, days, time_limit_s)}
-    plan = case.last_plan[key]
-    return plan._replace(power_kw=plan.power_kw * cars["rated_kw"])
+        with closing(Network(case)) as network:
+            case.last_plan = {key: _plan(model, network)}
+    return case.last_plan[key]
 
 
-def _schedule(
-    case: "ChargingCase", sessions: Records, managed: Bools, days: range, limit_s: float
-) -> Schedule:
-    """No method that serves every car has a `lossless_peak_kw` below `peak_bound_kw`."""
-    from gridsim.charging.optimum.planning import plan_charging  # SciPy is slow to import
-
-    length, cars = case.steps_per_day, case.car_count
-    base_kw = case.inputs.base_kw[np.arange(days.start * length, days.stop * length)]
-    steps, sessions, others = len(base_kw), sessions[managed], sessions[~managed]
-    base_kw += uncontrolled_kw(others, case.step_hours, *base_kw.shape)
-    if (sessions["depart"] > steps).any():
-        # Cars that stay on share a further day with others, so that putting load off is not free.
-        again = sessions[sessions["arrive"] >= steps - length]
-        again["car"] += cars
-        again["arrive"] += length
-        again["depart"] += length
-        base_kw, sessions = np.vstack([base_kw, base_kw[-length:]]), np.hstack([sessions, again])
-        stay = sessions["depart"] - sessions["arrive"]
-        sessions["depart"] = sessions["depart"].clip(max=len(base_kw))
-        sessions["grid_kwh"] *= (sessions["depart"] - sessions["arrive"]) / stay
-    plan = plan_charging(base_kw, sessions, case.step_hours, length, limit_s)
-    on, power_kw = np.zeros((steps, cars)), plan.power_kw[:cars, :steps]
-    on[:, : len(power_kw)] = power_kw.T > 0
-    measured = slice(case.first_evaluation_day - days.start, len(days))
-    load_kw = base_kw[:steps].sum(axis=1) + power_kw.sum(axis=0)
-    table = pd.DataFrame({"peak_kw": load_kw.reshape(-1, length).max(axis=1)[measured]})
-    table = table.assign(bound_kw=plan.bound_kw[measured]).reset_index(names="day")
-    proven_kw = sum(
-        total_kw - plan.bound_kw[linked].sum()
-        for linked, total_kw in plan.proofs
-        if measured.start <= linked.start and linked.stop <= measured.stop
+def _plan(model: "ChargingModel", network: Network) -> Schedule:
+    """The planner of on/off cars is far quicker, so it goes first wherever it applies."""
+    method, devices = model.method, model.street.devices
+    budget = Budget(method.time_limit_s)
+    if method.objective == "cost" or not _are_on_off_cars(devices):
+        return _plan_devices(model, network, budget, None)[0]
+    cars = plan_cars(
+        model.case, devices, model.environment.visits, model.played_days, method.time_limit_s
     )
-    metrics = {"peak_bound_kw": (table["bound_kw"].sum() + proven_kw) / len(table)}
-    return Schedule(on, metrics, {"bounds": table}, plan.timed_out)
+    excess, only_supplies = _check(model, network, cars.power_kw)
+    notices = _notices(model, excess, cars.timed_out)
+    metrics, tables = {"peak_bound_kw": cars.bound_kw}, {"bounds": cars.days}
+    schedule = Schedule((cars.power_kw > 0) * devices["rated_kw"], True, metrics, tables, notices)
+    if excess.max() <= 0 or (only_supplies and excess.max() > HOPELESS_PERCENT):
+        return schedule
+    other, other_excess = _plan_devices(model, network, budget, cars)
+    is_better = np.square(other_excess.clip(min=0)).sum() < np.square(excess.clip(min=0)).sum()
+    return other if is_better else schedule
+
+
+def _are_on_off_cars(devices: Records) -> bool:
+    on_off = (devices["least_kw"] >= devices["rated_kw"]) & (devices["discharge_kw"] == 0)
+    plain = (devices["kind"] == CAR) & (devices["target_kwh"] <= devices["taper_kwh"])
+    return len(devices) > 0 and bool((on_off & plain).all())
+
+
+def _check(model: "ChargingModel", network: Network, power_kw: Floats) -> tuple[Floats, bool]:
+    """The worst excess in each evaluated step, and whether only whole transformers have any."""
+    case, excess, broken = model.case, [], np.zeros(1, bool)
+    for step, cars_kw in zip(
+        case.evaluation_steps, power_kw[-len(case.evaluation_steps) :], strict=True
+    ):
+        load_kw = base_loads_kw(case.homes, np.array([step]), network.homes)[0]
+        load_kvar = load_kw.clip(min=0) * case.kvar_per_kw
+        load_kw += np.bincount(model.street.devices["home"], cars_kw, network.homes)
+        by_limit = network.excess(load_kw, load_kvar, step)
+        excess.append(by_limit.max())
+        broken = broken | (by_limit > 0)
+    supplies = 2 * network.homes + np.arange(len(case.feeder.transformers))
+    return np.array(excess), not (case.feeder.is_unbalanced or np.delete(broken, supplies).any())
+
+
+def _plan_devices(
+    model: "ChargingModel", network: Network, budget: Budget, cars: CarPlan | None
+) -> tuple[Schedule, Floats]:
+    """Also returns the worst excess in each evaluated step."""
+    case, first = model.case, model.case.evaluation_steps.start
+    foresight = Foresight(model, network, budget)
+    setpoints_kw, load_kw = foresight.play()
+    evaluated, metrics, tables = foresight.steps >= first, {}, {}
+    if cars:
+        peaks_kw = load_kw[evaluated].reshape(-1, case.steps_per_day).max(axis=1)
+        metrics["peak_bound_kw"], tables["bounds"] = (
+            cars.bound_kw,
+            cars.days.assign(peak_kw=peaks_kw),
+        )
+    elif OWN in foresight.devices["kind"]:
+        pass
+    elif model.method.objective == "cost":
+        least = bounds.bill_bound(foresight.whole, foresight.settlement, budget)
+        metrics["bill_bound"] = least + foresight.unplanned_cost()
+    else:
+        weights = foresight.peak_weights
+        metrics["peak_bound_kw"] = bounds.peak_bound_kw(foresight.whole, weights, first, budget)
+    late = foresight.hurried or any(map(np.isnan, metrics.values()))
+    excess = foresight.excess[evaluated]
+    return Schedule(setpoints_kw, False, metrics, tables, _notices(model, excess, late)), excess
+
+
+def _notices(model: "ChargingModel", excess: Floats, timed_out: bool) -> list[str]:
+    notices = {
+        "The optimum found no plan that serves every car and house within the network's limits, "
+        "so it breaks them as little as it can: see the violations table.": excess.max() > 0,
+        "The optimum reached time_limit_s, so its plan may be poor and its bound loose or "
+        "missing. Raise the limit.": timed_out,
+        "The optimum cannot foresee what your own devices use. They are uncontrolled, its plan "
+        "does not count on their load, and it gives no bound.": OWN in model.street.devices["kind"],
+    }
+    return [notice for notice, holds in notices.items() if holds]

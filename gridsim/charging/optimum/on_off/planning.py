@@ -6,10 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridsim.charging.optimum.bounds import peak_bounds_kw
-from gridsim.charging.optimum.flattening import flatten, press
-from gridsim.charging.optimum.peaks import lower_peaks
-from gridsim.charging.optimum.sessions import WITHIN_STEPS, create_jobs, needed_steps, opening_steps
+from gridsim.charging.optimum.on_off.bounds import peak_bounds_kw
+from gridsim.charging.optimum.on_off.flattening import flatten, press
+from gridsim.charging.optimum.on_off.peaks import lower_peaks
+from gridsim.charging.optimum.on_off.sessions import (
+    WITHIN_STEPS,
+    create_jobs,
+    needed_steps,
+    opening_steps,
+)
 from gridsim.engine.kernels import Floats, Ints, Records
 
 GAP = 0.005  # a peak this close to its bound is left alone

@@ -1,0 +1,85 @@
+"""Model predictive control: the optimum's planner, on forecasts."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gridsim.charging import methods
+from gridsim.charging.batch import Controller
+from gridsim.charging.optimum.following import Follower
+from gridsim.charging.optimum.forecasts import Forecaster
+from gridsim.charging.optimum.formulation import Formulation
+from gridsim.charging.optimum.limits import Network
+from gridsim.charging.optimum.outlook import block_edges, steps_in
+from gridsim.charging.optimum.planner import Plan, Planner
+from gridsim.devices.device import NEVER
+from gridsim.engine.kernels import Floats
+from gridsim.errors import RunError
+from gridsim.registry import register
+
+if TYPE_CHECKING:
+    from gridsim.charging.model import ChargingModel
+
+BLOCK_HOURS = 1
+RESERVE_PERCENT = 3.0  # of each limit, kept in the blocks ahead for the forecasts' errors
+BROKEN = (
+    "mpc could not keep the network's limits with every car and house served, and broke them as "
+    "little as it could foresee: see the violations table."
+)
+
+
+@register("mpc")
+class Mpc(Controller):
+    """Plans the next 24 hours for every device on forecasts, and plans again as they pass."""
+
+    Settings, features = methods.Mpc, ()
+
+    def __init__(self, model: "ChargingModel") -> None:
+        super().__init__(model)
+        self._network, self._next_step = Network(model.case), NEVER
+        self._follower = Follower(model.street, self._network)
+        self._period = steps_in(self.settings.replan_minutes / 60, model.case.steps_per_day)
+        links = model.case.scenario.communication
+        if links.delay_minutes or links.loss:
+            model.notices.append("mpc has perfect links: `communication` does not apply to it.")
+
+    def act(self, observations: Any) -> Floats:
+        model, step = self.model, int(self.model.street.now["step"][0])
+        if step < self._next_step - 1:  # an evaluation begins
+            self._forecaster, self._planner = (
+                Forecaster(model),
+                Planner(self._network, RESERVE_PERCENT),
+            )
+            self._due = self._day_ends = self._next_step = step
+        if step >= self._day_ends:
+            self._day_ends = (step // model.steps_per_episode + 1) * model.steps_per_episode
+            self._peak_kw, self._next_step = -np.inf, self._day_ends - model.steps_per_episode
+        idle_kw = model.case.inputs.base_kw[
+            np.arange(self._next_step, step)
+        ]  # no device had a turn
+        self._peak_kw = idle_kw.sum(axis=1).max(initial=self._peak_kw)
+        self._forecaster.observe()
+        if step >= self._due:
+            self._plan, self._due = self._make_plan(step), (step // self._period + 1) * self._period
+        plan = self._plan
+        if self.settings.objective == "peak":
+            plan = plan._replace(peak_kw=max(plan.peak_kw, self._peak_kw))
+        setpoints_kw = self._follower.setpoints_kw(plan, self._forecaster.leaves(), steer=True)
+        self._peak_kw, self._next_step = max(self._peak_kw, self._follower.total_kw()), step + 1
+        counts = step >= model.case.evaluation_steps.start
+        if self._follower.excess > 0 and counts and BROKEN not in model.notices:
+            model.notices.append(BROKEN)
+        return setpoints_kw
+
+    def _make_plan(self, step: int) -> Plan:
+        day = self.model.steps_per_episode
+        block = steps_in(BLOCK_HOURS, day)
+        edges = block_edges(step, step + self._period, (step + day) // block * block, block)
+        problem = Formulation(self._forecaster.outlook(edges))
+        problem.add_bill()
+        if self.settings.objective == "peak":
+            problem.add_peaks(self._peak_kw)
+        problem.break_ties()
+        if not (plan := self._planner.rough_plan(problem)):
+            raise RunError(f"HiGHS found no plan at {self.model.case.time_of(step)}.")
+        return plan

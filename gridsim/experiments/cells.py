@@ -49,3 +49,13 @@ def listed(items: Iterable[str], most: int = 6) -> str:
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1} others"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def names(labels: Iterable[str]) -> str:
+    return listed(f"`{label}`" for label in labels)
+
+
+def at_setting(row: Any, keys: Iterable[str]) -> str:
+    """The words that follow a method's name, if any keys are swept."""
+    setting = listed(f"`{key}` = {swept_text(row[key])}" for key in keys)
+    return setting and f" at {setting}"

@@ -18,6 +18,7 @@ from gridsim.experiments.weakest import HIGH_VOLTAGE, place_name
 from gridsim.registry import case_class
 
 TESTS = "Differences between methods"
+FIRST = ("bill", "discomfort_kelvin_hours")  # where there are bills, they are the question
 
 _QUANTILES = {"p10": "10%", "median": "Median", "p90": "90%", "best": "Best"}
 _COSTS = {
@@ -79,6 +80,7 @@ def shown_metrics(results: Results) -> list[Metric]:
     metrics = headline_metrics(results)
     if statistics.gap_percent(results) is not None:
         metrics.insert(_guarded(metrics), GAP)
+    metrics.sort(key=lambda metric: metric.name not in FIRST)
     broken, shown = run_breaches(results).any(), {metric.name for metric in metrics}
     for name in ("max_voltage_pu", *results.scenario.limits):
         if broken.get(name) and name not in shown and statistics.has_figures(results.runs, name):

@@ -30,7 +30,7 @@ def test_the_best_method_keeps_the_limits_and_can_be_built():
         "average: 1.500, which is 50.0% below the 3.000 of `uncontrolled`."
     )
     assert "without that, the best is `meter_rule`, at 1.600" in alternatives
-    assert "`optimum`, which knows everything, reaches 1.000" in alternatives
+    assert "`optimum`, which knows everything, reaches a peak to average of 1.000" in alternatives
     assert broken.startswith("`uncontrolled` and `dwl` break a limit.")
     assert marked(results) == {
         (label, title)
@@ -49,11 +49,18 @@ def test_a_method_does_not_win_by_leaving_cars_empty():
 def test_a_difference_within_the_spread_names_no_winner():
     results = made_up(street("timer", "dwl", runs=3), par=[1.0, 2.0, 1.5, 1.4, 1.3, 1.9])
     assert answer(results)[0].startswith("`timer` and `dwl` are level")
+    results = made_up(street("timer", "dwl", "optimum"), bill=[2862.3, 2862.1, 3000], par=[3, 2, 1])
+    best, alternatives = answer(results)
+    assert best.startswith("`dwl` and `timer` are level for the lowest bill")
+    assert alternatives.endswith("reaches a peak to average of 1.000.")  # which is its aim
 
 
 def test_where_every_method_breaks_a_limit_the_answer_says_so_first():
-    results = made_up(street("timer", "dwl"), par=[2, 1.5], overload_hours=[1, 2])
-    assert answer(results)[0].startswith("No method keeps within the limits. `dwl` has")
+    results = made_up(street("timer", "dwl"), par=[2, 1.5], violation_hours=[1, 2])
+    assert answer(results)[0].startswith(
+        "No practical method keeps within the limits in every run; `timer` comes closest "
+        "(beyond limits: 1.0 h). `dwl` has"
+    )
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_one_agents_table_explains_its_decision():
         state = agent.winner, int(rows.State[agent.winner])
         assert rows.W[agent.winner] == f"{agent.w_values().w[state]:z.3f}"
         links = session.simulation.transfers
-        sent = shown["Its messages so far"].draw()["Q sent to it"].str.replace(",", "").astype(int)
+        sent = shown["Its messages so far"].draw()["Q sent"].str.replace(",", "").astype(int)
         assert sent.sum() == links.q_messages[links.sender == agent.index].sum() > 0
         assert list(panels(session, "Agents", agent="9")) == ["Agent"]
 
@@ -158,7 +158,7 @@ def test_train_after_some_steps_offers_what_is_left():
 
 def test_the_uncontrolled_line_keeps_up_when_run_to_end_is_stopped(monkeypatch):
     with closing(Session(ev9(training_days=9)).open()) as session:
-        model, (reference,) = session.simulation, session.view.others.values()
+        model, (reference,) = session.simulation, session.view.recorder.others.values()
         session.step()
         train = model.train
         monkeypatch.setattr(model, "train", lambda days: (train(days), days and session.stop()))

@@ -22,7 +22,7 @@ POWERS = {
 STORES = {
     "car": "Cars' charge, %",
     "battery": "Batteries' charge, %",
-    "heat_pump": "Warmth, % of the comfort band",
+    "heat_pump": "Warmth, % of comfort band",
 }
 MOST_BANDS = 3  # more would be one blur
 MOST_MARKED_HOMES = 60

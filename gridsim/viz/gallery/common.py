@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from gridsim.experiments.answer import goals
 from gridsim.experiments.breaches import MARK, run_breaches, standing_limits
+from gridsim.experiments.ranking import goals
 from gridsim.experiments.results import Results
 from gridsim.experiments.tables import rows_where
 from gridsim.scenario.sweep import as_text

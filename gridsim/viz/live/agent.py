@@ -48,12 +48,12 @@ def agent_panels(model: Any, index: int, place: str) -> Iterator[Panel]:
     )
     local = values.loc[[name for name in model.local_policies if name in values.index]]
     cells = local.map(figure, decimals=DECIMALS).rename_axis(["Policy", "State"]).reset_index()
-    yield _table("Q and W of its own policies", cells, ["Policy"])
-    links = model.transfers
-    yield _table("Its messages so far", _messages(links, index), [])
+    yield _table("Q and W of its own policies", cells, ["Policy"], wide=True)
     version = None if model.learning else (index, model.episodes_trained)
     draw = partial(policy_values, agent.q_values(), agent.w_values().w, FULL)
     yield Panel("Q and W of all its policies", draw, version, wide=True)
+    links = model.transfers
+    yield _table("Its messages so far", _messages(links, index), [])
     title = "Transfers between neighbours"
     if links.messages.any():
         title += f": {links.q_messages.sum():,} Q, {links.w_messages.sum():,} W"
@@ -105,5 +105,5 @@ def _messages(links: pd.DataFrame, index: int) -> pd.DataFrame:
         links[links[own] == index].set_index(other)[list(counts)].rename(columns=counts)
         for own, other in (("sender", "receiver"), ("receiver", "sender"))
     )
-    both = sent.add_suffix(" sent to it").join(received.add_suffix(" sent by it"), how="outer")
+    both = sent.add_suffix(" sent").join(received.add_suffix(" received"), how="outer")
     return both.fillna(0).map(figure, decimals=0).rename_axis("Neighbour").reset_index()

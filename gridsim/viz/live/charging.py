@@ -1,20 +1,14 @@
 """The live figures of a charging scenario."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import repeat
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gridsim.charging.results.history import KIND_COLUMNS
 from gridsim.engine.simulation import Simulation
-from gridsim.experiments.weakest import HIGH_VOLTAGE, LOADING, LOW_VOLTAGE, place_name
-from gridsim.grid.extremes import FULL_LOAD_PERCENT
-from gridsim.grid.monitored import Element
-from gridsim.registry import agent_classes
+from gridsim.experiments.weakest import place_name
 from gridsim.scenario.base import Scenario
 from gridsim.viz.chart import Chart
 from gridsim.viz.figures.charging import car_charges, transformer_load
@@ -22,26 +16,13 @@ from gridsim.viz.figures.devices import device_power, store_levels, stores
 from gridsim.viz.figures.policies import agent_day, winning_policies
 from gridsim.viz.figures.voltage import PHASES, voltage_profile
 from gridsim.viz.live.agent import agent_panels
-from gridsim.viz.live.network import MOMENTS, Reading, Watch
+from gridsim.viz.live.network import MOMENTS
+from gridsim.viz.live.street import DAYS_SHOWN, Moment, Recorder, with_reference
 from gridsim.viz.live.view import FULL, LARGE, NOW, PRESS, Choice, Panel, View, waiting
 from gridsim.viz.style import HALF
 
-DAYS_SHOWN = 2
-
-
-class Moment(NamedTuple):
-    step: int
-    transformer_kw: dict[str, float]  # by method
-    broken: dict[str, bool]  # whether its network is beyond a limit
-    winners: np.ndarray
-    power_kw: np.ndarray
-    soc: np.ndarray
-    base_load_kw: float
-
 
 class ChargingView(View):
-    """Steps a second, uncontrolled street beside the model, on the same days and trips."""
-
     tabs: tuple[str, ...] = ("Grid", "Network", "Agents", "Learning")
     moments_offered = [NOW, *MOMENTS]
     parameters = {
@@ -57,85 +38,24 @@ class ChargingView(View):
 
     @staticmethod
     def prepare(scenario: Scenario) -> Scenario:
-        if _uncontrolled(scenario):
-            return scenario
-        label = "uncontrolled" + " (reference)" * ("uncontrolled" in scenario.methods)
-        method = agent_classes("charging")["uncontrolled"].Settings(type="uncontrolled")
-        return scenario.model_copy(update={"methods": scenario.methods | {label: method}})
+        return with_reference(scenario)
 
     def __init__(self, model: Simulation, label: str, redraw: Callable[[], None]) -> None:
         super().__init__(model, label, redraw)
         devices = self.model.street.devices
         if self.case.car_count < len(devices) or devices["discharge_kw"].any():
             self.tabs = ("Grid", "Devices", *self.tabs[1:])
-        references = {_uncontrolled(self.case.scenario)} - {label}
-        self.others: dict[Any, Any] = {other: self.case.model(other) for other in references}
-        self.moments: deque[Moment] = deque(maxlen=DAYS_SHOWN * self.case.steps_per_day)
-        feeder, band = self.case.feeder, self.case.scenario.grid.voltage_pu
-        self.band_pu, self._home_buses = (band.min, band.max), feeder.home_buses
-        supplies = [
-            Element("transformer" if t.side else "source", t.name, t.table, t.label)
-            for t in feeder.transformers
-        ]
-        self._rated = np.array([np.nan if t.assumed else 1.0 for t in feeder.transformers])
-        # A script's buses are not those of the map, which has only its homes.
-        homes = [
-            Element("bus", *place)
-            for place in zip(feeder.home_bus_names, repeat("bus"), feeder.home_buses, strict=False)
-        ]
-        self._elements = [*supplies, *feeder.branches], [*feeder.buses, *homes]
-        self.watch = Watch(self.case.scenario, feeder.net, "car charging")
+        self.recorder = recorder = Recorder(model, label)
+        self.moments, self.watch = recorder.moments, recorder.watch
 
     def begin(self) -> None:
-        self.moments.clear()
-        self.watch.clear()
-        for other in self.others.values():
-            other.training_episodes = self.model.training_episodes
-            other.start(self.model.learning)
-            other.episodes_trained = self.model.episodes_trained
+        self.recorder.begin()
 
     def record(self) -> None:
-        for other in self.others.values():
-            other.step()
-        step = int(self.model.street.now["step"][0]) - 1
-        models = self.others | {self.label: self.model}
-        load_kw = {label: own.solver.flow.transformer_kw.sum() for label, own in models.items()}
-        readings = {label: self._reading(own, step) for label, own in models.items()}
-        broken = {label: self._breaks(reading) for label, reading in readings.items()}
-        street = self.model.street
-        winners, power_kw = (street.devices[key].copy() for key in ("winner", "power_kw"))
-        soc = street.devices["energy_kwh"] / street.devices["capacity_kwh"]
-        base_kw = street.transformers["base_kw"].sum()
-        self.moments.append(Moment(step, load_kw, broken, winners, power_kw, soc, base_kw))
-        warming_up = not self.model.learning and step < self.case.evaluation_steps.start
-        self.watch.note(readings[self.label], counts=not warming_up)
-
-    def _reading(self, model: Any, step: int) -> Reading:
-        flow, cars = model.solver.flow, model.street.devices[: self.case.car_count]
-        low_pu = np.append(flow.bus_voltage_pu, flow.voltage_pu)
-        values = {
-            LOADING: np.append(self._rated * flow.loading_percent, flow.branch_loading_percent),
-            LOW_VOLTAGE: low_pu,
-            HIGH_VOLTAGE: np.fmax(
-                low_pu, np.append(flow.bus_high_voltage_pu, flow.high_voltage_pu)
-            ),
-        }
-        charging = self._home_buses[cars["home"][cars["power_kw"] > 0]]
-        return Reading(
-            self.case.time_of(step), *self._elements, values, charging, flow.voltage_pu.copy()
-        )
-
-    def _breaks(self, reading: Reading) -> bool:
-        homes = slice(-len(reading.home_voltage_pu), None)
-        return bool(
-            (reading.values[LOADING] > FULL_LOAD_PERCENT).any()
-            or (reading.values[LOW_VOLTAGE][homes] < self.band_pu[0]).any()
-            or (reading.values[HIGH_VOLTAGE][homes] > self.band_pu[1]).any()
-        )
+        self.recorder.record()
 
     def close(self) -> None:
-        for other in self.others.values():
-            other.close()
+        self.recorder.close()
 
     def readings(self) -> dict[str, str]:
         if not self.moments:
@@ -167,7 +87,7 @@ class ChargingView(View):
 
     def _grid_panels(self) -> Iterator[Panel]:
         cars, flow = self.model.street.devices[: self.case.car_count].copy(), self.model.solver.flow
-        started, steps = bool(self.moments), self._steps(DAYS_SHOWN)
+        started, steps = bool(self.moments), self.recorder.steps(DAYS_SHOWN)
         title, transformers = "Transformer load", len(flow.transformer_kw)
         if transformers > 1:
             title += f": the sum of {transformers:,} transformers"
@@ -183,7 +103,7 @@ class ChargingView(View):
         if not (moments := list(self.moments)):
             yield waiting("The devices' power", PRESS, wide=True)
             return
-        times = self.case.time_of(self._steps(DAYS_SHOWN))
+        times = self.case.time_of(self.recorder.steps(DAYS_SHOWN))
         yield Panel("The devices' power", partial(self._power, moments, times), wide=True)
         if any(group.name != "pv" for group in self.case.groups):
             yield Panel("How full the stores are", partial(self._stores, moments, times), wide=True)
@@ -219,7 +139,7 @@ class ChargingView(View):
                 feeder.home_phases if self.model.solver.three_phase else feeder.balanced.home_phases
             )
             groups = dict(list(homes.groupby(np.array(list(PHASES))[phases])))
-            draw = partial(voltage_profile, groups, PHASES, self.band_pu, FULL)
+            draw = partial(voltage_profile, groups, PHASES, self.recorder.band_pu, FULL)
             yield Panel("The homes' voltages along the feeder", draw, wide=True)
 
     def _agent_panels(self, typed: str) -> Iterator[Panel]:
@@ -227,7 +147,7 @@ class ChargingView(View):
             text = f"Give a number from 0 to {self.agent_count - 1}."
             yield waiting("Agent", text if self.agent_count else "There are no devices.", wide=True)
             return
-        day, steps = list(self.moments)[-self.case.steps_per_day :], self._steps(1)
+        day, steps = list(self.moments)[-self.case.steps_per_day :], self.recorder.steps(1)
         home = self.model.street.devices["home"][agent]
         yield Panel(f"Its day: agent {agent}", partial(self._day, agent, day, steps))
         yield from agent_panels(
@@ -236,19 +156,8 @@ class ChargingView(View):
         if self.model.local_policies:
             yield Panel("Which policy wins, for every agent", partial(self._winners, day, steps))
 
-    def _steps(self, days: int) -> np.ndarray:
-        """The last few days, or the next few if no step has been taken."""
-        count = days * self.case.steps_per_day
-        if self.moments:
-            first = self.moments[-min(count, len(self.moments))].step
-        else:
-            model = self.model
-            days_left = model.training_episodes - model.episodes_trained if model.learning else 0
-            first = (self.case.first_evaluation_day - days_left) * self.case.steps_per_day
-        return first + np.arange(count)
-
     def _load(self, moments: Sequence[Moment], steps: np.ndarray) -> Chart:
-        times, methods = self.case.time_of(steps), [*self.others, self.label]
+        times, methods = self.case.time_of(steps), [*self.recorder.others, self.label]
         loads = [moment.transformer_kw for moment in moments]
         load_kw = pd.DataFrame(loads, times[: len(loads)], methods, float).reindex(times)
         base_kw = self.case.inputs.base_kw[steps[steps < self.case.evaluation_steps.stop]]
@@ -272,5 +181,3 @@ class ChargingView(View):
         return winning_policies(winners, self.case.winner_names, HALF)
 
 
-def _uncontrolled(scenario: Scenario) -> str | None:
-    return next((k for k, m in scenario.methods.items() if m.type == "uncontrolled"), None)

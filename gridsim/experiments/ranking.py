@@ -1,0 +1,205 @@
+"""Which method is best, on what and by how much."""
+
+from collections.abc import Iterator
+from math import isclose
+
+import pandas as pd
+
+from gridsim.engine.simulation import Metric
+from gridsim.experiments import statistics
+from gridsim.experiments.breaches import run_breaches
+from gridsim.experiments.cells import at_setting, figure, listed, names, quantity
+from gridsim.experiments.comparison import metric_called
+from gridsim.experiments.glossary import HIGHER_IS_BETTER, describe, objective_text
+from gridsim.experiments.results import Results
+from gridsim.experiments.statistics import GAP
+
+# What a kind's methods are judged on: the first of each group that the results have.
+GOALS = {
+    "charging": (("bill", "cost"), ("par", "peak_kw")),
+    "dispatch": (("cost",), ("emissions",)),
+}
+SERVICE = {"unserved_kwh": "unserved", "discomfort_kelvin_hours": "of discomfort"}
+LEVEL_SHARE = 0.001  # a smaller difference names no winner
+SHORT_SHARE = 0.01  # of the cars' energy: a method that withholds more has not done the job
+
+
+class Judge:
+    """Ranks the methods by their means, and says the result."""
+
+    def __init__(self, results: Results) -> None:
+        self.results, self.scenario = results, results.scenario
+        self.goals, self.broken = goals(results), run_breaches(results)
+        values = statistics.numbers(results).drop(columns=results.swept, errors="ignore")
+        keys = [results.runs[key] for key in ("method", *results.swept)]
+        # A row for each method and setting. A mean is never over only the runs that have a value.
+        means = values.groupby(keys, observed=True).mean()
+        means = means.mask(values.isna().groupby(keys, observed=True).any())
+        means["breaks"] = self.broken.any(axis=1).groupby(keys, observed=True).any()
+        self.means = means.reset_index().astype({"method": object})
+
+    def best(self) -> str:
+        rivals, condition = self._rivals(self.means)
+        if not (clauses := [self._best_on(goal, rivals) for goal in self._known_goals(rivals)]):
+            return ""
+        return f"{condition}{'. '.join(clauses)}."
+
+    def alternatives(self) -> str:
+        """What can be had without a central controller, and what the optimum reaches."""
+        rivals, _ = self._rivals(self.means)
+        if not (known := self._known_goals(rivals)):
+            return ""
+        goal, sentences = known[0], []
+        ranked = _ranked(rivals, goal)
+        central = ranked["method"].map(lambda label: describe(self.scenario, label).central)
+        level = ranked["method"].isin(self._level_with_best(ranked, goal))
+        if central[level].all() and len(local := ranked[~central]):
+            sentences.append(
+                f"{names(ranked['method'][level])} need{'s' * int(level.sum() == 1)} central "
+                f"control; without that, the best is `{local['method'].iloc[0]}`, at "
+                f"{self._score(local.iloc[0], goal)}."
+            )
+        elif len(rest := ranked[~level]) > 1:
+            label, score = rest["method"].iloc[0], self._score(rest.iloc[0], goal)
+            sentences.append(f"Next on {goal.title.lower()} is `{label}`, at {score}.")
+        sentences += self._yardsticks(
+            self.means[self._is_optimum(self.means)].drop(rivals.index, errors="ignore")
+        )
+        aims = {objective_text(self.results, label) for label in self.means["method"]}
+        if len(aims - {""}) > 1:
+            sentences.append(self._own_objectives(rivals))
+        return " ".join(sentences)
+
+    def _yardsticks(self, optima: pd.DataFrame) -> Iterator[str]:
+        """Each optimum is quoted on the goal that it aims at."""
+        usual = "peak" if self.scenario.kind == "charging" else "cost"
+        aims = [
+            getattr(self.scenario.methods[label], "objective", usual) for label in optima["method"]
+        ]
+        for aim, own in optima.groupby(pd.Series(aims, optima.index)):
+            goal = self.goals[-1 if aim == "peak" else 0]
+            for _, row in _ranked(own, goal)[:1].iterrows():
+                yield (
+                    f"The yardstick `{row['method']}`, which knows everything, reaches a "
+                    f"{goal.title.lower()} of {self._score(row, goal)}."
+                )
+
+    def _own_objectives(self, rivals: pd.DataFrame) -> str:
+        text = "The methods weigh cost against emissions differently"
+        if GAP.name not in rivals or not len(ranked := _ranked(rivals, GAP)):
+            return f"{text}."
+        label, gap = ranked["method"].iloc[0], quantity(ranked[GAP.name].iloc[0], GAP)
+        return (
+            f"{text}, so each has an optimum of its own. `{label}` comes closest to its own, with "
+            f"a gap of {gap} on {objective_text(self.results, label)}."
+        )
+
+    def best_by_setting(self) -> str:
+        goal, swept = self.goals[0], self.results.swept
+        points = (self._rivals(rows)[0] for _, rows in self.means.groupby(swept, observed=True))
+        if not len(winners := pd.concat(_ranked(rows, goal)[:1] for rows in points)):
+            return ""
+        sound = winners[~winners["breaks"]]
+        best = _ranked(sound if len(sound) else winners, goal).iloc[0]
+        text = (
+            f"The {_superlative(goal)}{' within the limits' * (0 < len(sound) < len(winners))} is "
+            f"that of `{best['method']}`{at_setting(best, swept)}: {self._score(best, goal)}."
+        )
+        if self.means["method"].nunique() == 1:
+            return text
+        wins = [f"`{label}` at {count}" for label, count in winners.method.value_counts().items()]
+        return f"{text} Of the {len(winners)} settings, the best method is {listed(wins)}."
+
+    def _rivals(self, means: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+        """The methods that one could choose, and the words that say which they are."""
+        optimum = self._is_optimum(means)
+        rivals, kept = means if optimum.all() else means[~optimum], []
+        if rivals["breaks"].all():
+            return rivals, self._none_keeps(rivals) * (len(rivals) > 1)
+        if rivals["breaks"].any():
+            rivals, kept = rivals[~rivals["breaks"]], ["keep within the limits"]
+        if {"unserved_kwh", "charged_kwh"} <= set(means):
+            withheld_kwh = rivals["unserved_kwh"] - rivals["unserved_kwh"].min()
+            if (short := withheld_kwh > SHORT_SHARE * abs(means["charged_kwh"].max())).any():
+                rivals, kept = rivals[~short], [*kept, "charge the cars"]
+        return rivals, f"Of the methods that {listed(kept)}, " * bool(kept)
+
+    def _none_keeps(self, rivals: pd.DataFrame) -> str:
+        text = "No practical method keeps within the limits in every run"
+        for name in rivals.columns.intersection(["violation_hours", "violation_mw"]):
+            metric = metric_called(self.results, name)
+            for _, row in _ranked(rivals, metric)[:1].iterrows():
+                if rivals[name].nunique() > 1:
+                    text += f"; `{row['method']}` comes closest ({metric.title.lower()}: {quantity(row[name], metric)})"
+        return f"{text}. "
+
+    def _is_optimum(self, means: pd.DataFrame) -> pd.Series:
+        return means["method"].map(lambda label: self.scenario.methods[label].type == "optimum")
+
+    def _known_goals(self, rivals: pd.DataFrame) -> list[Metric]:
+        return [goal for goal in self.goals if rivals[goal.name].count()]
+
+    def _best_on(self, goal: Metric, rivals: pd.DataFrame) -> str:
+        """Against no control if that was run, and otherwise against the next best."""
+        ranked = _ranked(rivals, goal)
+        best, level = ranked.iloc[0], self._level_with_best(ranked, goal)
+        others = self.means[~self._is_optimum(self.means) & ~self.means["method"].isin(level)]
+        others = _ranked(others, goal)
+        idle = others[[self.scenario.methods[k].type == "uncontrolled" for k in others["method"]]]
+        references = pd.concat([idle, others[others.index.isin(rivals.index)], others])
+        score = (
+            self._score(best, goal) if goal == self.goals[0] else quantity(best[goal.name], goal)
+        )
+        if len(level) > 1:
+            text = f"{names(level)} are level for the {_superlative(goal)}: about {score}"
+        elif len(references):
+            text = f"{names(level)} has the {_superlative(goal)}: {score}"
+        else:
+            text = f"{names(level)} gives a {goal.title.lower()} of {score}"
+        if len(references) and (theirs := references[goal.name].iloc[0]):
+            change = 100 * (best[goal.name] - theirs) / abs(theirs)
+            text += (
+                f", which is {figure(abs(change), 1)}% {'above' if change > 0 else 'below'} the "
+                f"{quantity(theirs, goal)} of `{references['method'].iloc[0]}`"
+            )
+        return text
+
+    def _level_with_best(self, ranked: pd.DataFrame, goal: Metric) -> list[str]:
+        """The best, and those that the figures shown or the paired interval cannot tell from it."""
+        shown = ranked.set_index("method")[goal.name].round(goal.decimals)
+        pairs = statistics.differences(self.results, [goal.name])
+        unsure = pairs.loc[(pairs["low"] <= 0) & (pairs["high"] >= 0), ["method", "other"]]
+        ties = set(map(frozenset, unsure.to_numpy(object)))
+        return [
+            label
+            for label, value in shown.items()
+            if isclose(value, shown.iloc[0], rel_tol=LEVEL_SHARE) or {label, shown.index[0]} in ties
+        ]
+
+    def _score(self, row: pd.Series, goal: Metric) -> str:
+        """With what it costs the homes' owners, if anything."""
+        metrics = (metric_called(self.results, name) for name in SERVICE if name in row)
+        costs = [
+            f"{quantity(row[m.name], m)} {SERVICE[m.name]}"
+            for m in metrics
+            if round(row[m.name], m.decimals) > 0
+        ]
+        return quantity(row[goal.name], goal) + f" (with {listed(costs)})" * bool(costs)
+
+
+def goals(results: Results) -> list[Metric]:
+    known = {metric.name: metric for metric in statistics.headline_metrics(results)}
+    groups = GOALS.get(results.scenario.kind, ())
+    firsts = [next((known[name] for name in group if name in known), None) for group in groups]
+    return [goal for goal in firsts if goal] or [*known.values()][:1]
+
+
+def _ranked(means: pd.DataFrame, goal: Metric) -> pd.DataFrame:
+    rising = goal.name not in HIGHER_IS_BETTER
+    return means.dropna(subset=goal.name).sort_values(goal.name, ascending=rising, kind="stable")
+
+
+def _superlative(goal: Metric) -> str:
+    return f"{'highest' if goal.name in HIGHER_IS_BETTER else 'lowest'} {goal.title.lower()}"
+
+

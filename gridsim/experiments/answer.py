@@ -43,6 +43,7 @@ def _broken_limits(results: Results) -> str:
     verb = "breaks" if len(culprits) == 1 else "break"
     return f"{listed(culprits)} {verb} a limit. {_worst_breach(results, broken)}".strip()
 
+
 def _worst_breach(results: Results, broken: pd.DataFrame) -> str:
     """Of loading and of voltage, or else of the first other metric that breaks its limit."""
     sentences = []
@@ -63,6 +64,7 @@ def _worst_breach(results: Results, broken: pd.DataFrame) -> str:
             return f"`{name}` reaches {value} {_under(results, run)}{_hour(results, run, name)}."
     return " ".join(sentences)
 
+
 def _hour(results: Results, run: int, name: str) -> str:
     """When a sum over the steps gained most, if the steps were kept."""
     if "grid" not in results.tables or name not in results.columns("grid"):
@@ -72,6 +74,7 @@ def _hour(results: Results, run: int, name: str) -> str:
         return ""
     step = steps[name].idxmax()
     return f", with the most in {time_text(step, results.scenario)}"
+
 
 def _under(results: Results, run: int) -> str:
     row = results.runs.loc[run]
@@ -106,9 +109,7 @@ def _spread(results: Results) -> str:
     for row in table.to_dict("records"):
         setting = at_setting(row, results.swept[1:])
         spread = f" ({row['10%']} to {row['90%']})" * (row["10%"] != row["90%"])
-        medians.append(
-            f"{row['Median']}{spread} under `{row['Method']}`{setting}"
-        )
+        medians.append(f"{row['Median']}{spread} under `{row['Method']}`{setting}")
     text = "The median run's hosting capacity"
     if (table["10%"] != table["90%"]).any():
         text += ", with the 10th to 90th percentiles,"

@@ -128,9 +128,10 @@ class Judge:
         text = "No practical method keeps within the limits in every run"
         for name in rivals.columns.intersection(["violation_hours", "violation_mw"]):
             metric = metric_called(self.results, name)
-            for _, row in _ranked(rivals, metric)[:1].iterrows():
-                if rivals[name].nunique() > 1:
-                    text += f"; `{row['method']}` comes closest ({metric.title.lower()}: {quantity(row[name], metric)})"
+            if rivals[name].nunique() > 1:
+                label, least = _ranked(rivals, metric)[["method", name]].iloc[0]
+                amount = f"{metric.title.lower()}: {quantity(least, metric)}"
+                text += f"; `{label}` comes closest ({amount})"
         return f"{text}. "
 
     def _is_optimum(self, means: pd.DataFrame) -> pd.Series:
@@ -201,5 +202,3 @@ def _ranked(means: pd.DataFrame, goal: Metric) -> pd.DataFrame:
 
 def _superlative(goal: Metric) -> str:
     return f"{'highest' if goal.name in HIGHER_IS_BETTER else 'lowest'} {goal.title.lower()}"
-
-

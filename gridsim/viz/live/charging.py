@@ -179,5 +179,3 @@ class ChargingView(View):
             codes[row] = moment.winners
         winners = pd.DataFrame(codes, self.case.time_of(steps))
         return winning_policies(winners, self.case.winner_names, HALF)
-
-

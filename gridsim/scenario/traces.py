@@ -71,16 +71,24 @@ def read_series(trace: TraceFile, step_minutes: int) -> pd.Series:
 
 
 def read_power_kw(trace: TraceFile, step_minutes: int, generated: bool) -> pd.DataFrame:
-    """The power of elements of a network, a column for each. Generation may have either sign."""
+    """The power of elements of a network, a column for each. Generation may have either sign.
+
+    `attrs["mixed"]` says whether the headers could also be a home's load and its generation.
+    """
     trace = trace.model_copy(update={"add_up": bool(trace.add_up)})
-    recording = read_recording(open_sheet(trace), trace, load=True)
+    recording = read_recording(sheet := open_sheet(trace), trace, load=True)
+    groups = [list(flow) for flow in recording.flows.values()]
+    columns = [column for column in sheet.cells if any(column in group for group in groups)]
+    mixed = len(groups) > 1 and len(columns) == sum(map(len, groups)) and not trace.exports
+    if mixed:  # such as `wind` and `pv`, which are each read as they stand
+        parts = (trace.model_copy(update={"columns": group}) for group in groups)
+        readings = [read_recording(sheet, part, load=True).readings for part in parts]
+        recording.readings, recording.flows = pd.concat(readings, axis=1)[columns], {}
     if generated:
-        # Columns such as `pv` and `wind` were taken for a home's generation and its load.
-        readings = pd.concat(recording.flows.values(), axis=1)
-        if readings.columns.is_unique and len(recording.flows) > 1:
-            recording.readings, recording.flows = readings, {}
         recording.readings = recording.readings * np.where(recording.readings.sum() < 0, -1, 1)
-    return as_load_kw(trace, recording, step_minutes)
+    power_kw = as_load_kw(trace, recording, step_minutes)
+    power_kw.attrs["mixed"] = mixed
+    return power_kw
 
 
 def on_steps(trace: TraceFile, recording: Recording, step_minutes: int) -> pd.DataFrame:

@@ -40,6 +40,8 @@ def farm(street, tmp_path):
         "made": {"wind_kw": 2 * WAVE, "pv_kw": -WAVE[::-1]},
         "store": {"factor": WAVE - 1},
         "three": dict.fromkeys(["x_kw", "y_kw", "z_kw"], WAVE),
+        "meter": {"export_kw": WAVE, "import_kw": 2 * WAVE},
+        "swapped": {"meter b (kW)": WAVE, "meter a (kW)": WAVE},
         "percent": {"share": 50 * WAVE},
     }
     for name, columns in files.items():
@@ -112,6 +114,29 @@ def test_a_single_phase_home_has_its_reactive_power_on_its_own_phase(farm, tmp_p
     assert lowest_pu({"profiles": {"loads": "*", "power": "homes.csv"}}) == approx(as_base_load)
 
 
+@pytest.mark.parametrize(
+    ("kind", "headers", "expected_kw"),
+    [
+        ("generators", ["solar_kw", "turbine_kw"], [-1, -2]),  # in order
+        ("generators", ["1 (kW)", "0 (kW)"], [-2, -1]),  # by index
+        (
+            "storage",
+            ["Shed power (K W)", "PV battery [kW]"],
+            [2, -1],
+        ),  # by name, and with their signs
+    ],
+)
+def test_each_column_finds_its_element(farm, tmp_path, kind, headers, expected_kw):
+    pp.create_storage(farm, 6, 0.0, 0.01)
+    farm.storage["name"] = ["pv battery", "shed"]
+    pp.to_json(farm, str(tmp_path / "farm.json"))
+    pd.DataFrame([[-1, 2]] * len(HOURS), HOURS, headers).to_csv(tmp_path / "two.csv")
+    grid = {"network": "farm.json", "profiles": {kind: "*", "power": "two.csv"}}
+    series = model_of(study(tmp_path, grid)).case.feeder.series
+    terms = series.terms[:2]
+    assert terms["kw"] * series.factors[0, terms["kw_column"]] == approx(expected_kw)
+
+
 def test_only_what_lies_behind_a_transformer_is_its_base_load(farm, tmp_path):
     pp.create_transformer_from_parameters(farm, 0, 1, 0.3, 20, 0.4, 1.5, 4, 0, 0)
     farm.sgen.loc[1, "bus"] = 0  # the wind turbine, above both transformers
@@ -129,6 +154,8 @@ def test_only_what_lies_behind_a_transformer_is_its_base_load(farm, tmp_path):
         ({"loads": "g", "power": "loads.csv"}, {}, "no load 'g'"),
         ({"loads": ["a", "c"], "power": "loads.csv"}, {}, "no column for c"),
         ({"loads": ["a", "c"], "power": "three.csv"}, {}, "has 3 columns"),
+        ({"loads": ["a", "c"], "power": "meter.csv"}, {}, "Set `exports`"),
+        ({"loads": ["a", "b"], "power": "swapped.csv"}, {}, "a would follow 'meter b"),
         ({"loads": ["a", 0], "scaling": "store.csv"}, {}, "listed twice"),
         ({"loads": "a", "scaling": "percent.csv"}, {}, "percentage"),
         ({"loads": "a", "storage": 0, "scaling": "store.csv"}, {}, "one of loads"),

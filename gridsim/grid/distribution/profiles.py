@@ -17,14 +17,16 @@ from gridsim.grid.distribution.topology import Topology
 from gridsim.grid.elements import Network, depends_on_voltage
 from gridsim.grid.networks import simbench_profiles as simbench
 from gridsim.scenario.base import Scenario
-from gridsim.scenario.reading.names import plain
+from gridsim.scenario.reading.names import plain, spaced
 from gridsim.scenario.reading.recording import Recording
 from gridsim.scenario.reading.units import load_unit
-from gridsim.scenario.traces import TraceFile, on_steps, read_power_kw, read_series
+from gridsim.scenario.traces import EXPORTS_FIX, TraceFile, on_steps, read_power_kw, read_series
 
 YEAR = pd.Timedelta(days=365.2425)
 WEEK = pd.Timedelta(weeks=1)
 MOST_SCALING = 10  # a larger factor is surely a percentage or a power
+
+_QUANTITY = "[km]|[km]?wh?|h|(kilo|mega)?watts?|hours?|in|p|active|power|energy|output"
 
 # By the key of a `Profile`: what one is called, its tables, and the sign of its consumption.
 KINDS = {
@@ -110,7 +112,7 @@ def _read_listed(
     assert profile.power
     power_kw = read_power_kw(profile.power, step_minutes, generated=sign < 0)
     notices += power_kw.attrs["notices"]
-    columns = _match(profile.power, called, list(power_kw), rows, notices)
+    columns = _match(profile.power, called, power_kw, rows, notices)
     # Reactive power keeps its saved ratio to active power, or its value where there is no ratio.
     has_ratio = rows.kw != 0
     kvar = rows.kvar.where(~has_ratio, sign * rows.kvar / rows.kw)
@@ -129,9 +131,10 @@ def _read_scaling(trace: TraceFile, step_minutes: int) -> pd.Series:
 
 
 def _match(
-    trace: TraceFile, called: str, columns: list[str], rows: pd.DataFrame, notices: list[str]
+    trace: TraceFile, called: str, power_kw: pd.DataFrame, rows: pd.DataFrame, notices: list[str]
 ) -> list[str]:
     """Each element's column: the one with its name or index, or else they pair up in order."""
+    columns = list(power_kw)
     by_name = {plain(name): column for column in columns for name in _names_in(column)}
     names = [name or f"{called} {label}" for name, label in zip(rows.name, rows.label, strict=True)]
     found: list[Any] = [by_name.get(plain(name)) for name in names]
@@ -148,12 +151,19 @@ def _match(
         missing = [name for name, column in zip(names, found, strict=True) if not column]
         message = f"has no column for {some(missing)}, though others have theirs."
         raise trace.error(f"{message} Add one for each, or list fewer.")
+    if power_kw.attrs["mixed"] and called != "generator":
+        raise trace.error(f"has export or generation as well as load. {EXPORTS_FIX}")
     if len(columns) not in (1, len(rows)):
         raise trace.error(
             f"has {len(columns)} columns, for {some(names)}. Give one for each, or one for all, "
             "or head each with its element's name."
         )
     columns = columns * (len(rows) // len(columns))
+    for name, own in zip(names, columns, strict=True):
+        holders = [column for column in columns if f" {spaced(name)} " in f" {spaced(column)} "]
+        if len(holders) == 1 and holders != [own]:
+            message = f"in order, {name} would follow '{own}', and not '{holders[0]}'."
+            raise trace.error(f"{message} Head each column with just its element's name and unit.")
     if len(rows) > 1:
         pairs = (f"{name} follows {column}" for name, column in zip(names, columns, strict=True))
         notices.append(f"{trace.file.name}: {some(pairs, 3)}.")
@@ -161,9 +171,12 @@ def _match(
 
 
 def _names_in(header: str) -> Iterator[str]:
-    """With and without a unit at its end, as in `farm (kW)` or `farm_p_mw`."""
-    yield header
-    yield re.sub(r"(?i)([\W_]+p)?[\W_]+[km]?wh?\W*$", "", header)
+    """A header without the words of its quantity, as in `farm power (kW)`, and then with them."""
+    words = spaced(header).split()
+    if words and re.fullmatch(_QUANTITY, words[-1]):
+        yield from _names_in(" ".join(words[:-1]))
+    if words:
+        yield header
 
 
 def _in_common(

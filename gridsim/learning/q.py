@@ -26,7 +26,13 @@ def best_value(values: Floats) -> float:
 @kernel
 def greedy(values: Floats, streams: Streams, agent: int) -> int:
     """The action of highest value. Ties are broken at random."""
-    best, action, ties = best_value(values), 0, 0
+    return one_worth(best_value(values), values, streams, agent)
+
+
+@kernel
+def one_worth(best: float, values: Floats, streams: Streams, agent: int) -> int:
+    """A random one of the actions that have this value."""
+    action = ties = 0
     for candidate in range(len(values)):
         ties += values[candidate] == best
         action += candidate * (values[candidate] == best)

@@ -12,7 +12,7 @@ from gridsim.dispatch.environment import Environment
 from gridsim.engine.kernels import Floats, Ints, Record, Records, kernel, kernel_methods, layout
 from gridsim.engine.random import Streams, uniform
 from gridsim.learning.lexicographic import rank_by
-from gridsim.learning.q import greedy, nearby, updated_q
+from gridsim.learning.q import nearby, one_worth, updated_q
 
 OBJECTIVES = ("cost", "emissions", "penalty")
 COST, EMISSIONS, PENALTY = range(3)
@@ -25,6 +25,7 @@ LEARNER = layout(
     **dict.fromkeys(["epsilon_factor", "reach_factor", "penalty_factor", "vector_gamma"], float),
     **dict.fromkeys(["hypervolume", "prices_slack", "sees_output", "starts_mid_range"], bool),
     scored=bool,  # `learn` has left the scores that the next decision needs
+    leading=float,  # the highest of them
 )
 GOAL = layout(objective=int, threshold=float)
 
@@ -118,14 +119,15 @@ def _objective(objectives: Record, which: int) -> float:
 @kernel
 def _score_lexicographically(
     learners: Learners, index: int, state: int, low: int, high: int
-) -> None:
-    """Score the actions, given what the team has left of each threshold."""
+) -> float:
+    """Score the actions, given what the team has left of each threshold. Returns the highest."""
     scores, leading = learners.scores[index, low:high], -np.inf
     for rank, goal in enumerate(learners.goals):
         left = goal.threshold - _objective(learners.environment.totals[0], goal.objective)
         leading = rank_by(learners.vector_q[state, index, rank, low:high], -left, scores, leading)
     if learners.agents[index].reward == rewards.DIFFERENCE:
-        rank_by(learners.q[state, index, low:high], np.inf, scores, leading)
+        leading = rank_by(learners.q[state, index, low:high], np.inf, scores, leading)
+    return leading
 
 
 @kernel
@@ -136,15 +138,16 @@ def _best_q(learners: Learners, index: int, state: int, low: int, high: int) -> 
 
 @kernel
 def _best_level(learners: Learners, index: int, state: int, low: int, high: int) -> int:
-    values = learners.q[state, index, low:high]
+    agent, streams = learners.agents[index], learners.streams
     if len(learners.goals):
-        if not learners.agents[index].scored:
-            _score_lexicographically(learners, index, state, low, high)
-        learners.agents[index].scored = False
-        values = learners.scores[index, low:high]
-    elif _best_q(learners, index, state, low, high) > learners.favourites[state, index].rival:
-        return int(learners.favourites[state, index].action)
-    return low + greedy(values, learners.streams, index)
+        if not agent.scored:
+            agent.leading = _score_lexicographically(learners, index, state, low, high)
+        agent.scored = False
+        return low + one_worth(agent.leading, learners.scores[index, low:high], streams, index)
+    best, favourite = _best_q(learners, index, state, low, high), learners.favourites[state, index]
+    if best > favourite.rival:
+        return int(favourite.action)
+    return low + one_worth(best, learners.q[state, index, low:high], streams, index)
 
 
 @kernel

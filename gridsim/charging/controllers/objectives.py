@@ -43,6 +43,8 @@ def gain(seen: Features, objective: int) -> float:
     if objective == TRANSFORMER:
         above = above_level(seen)
         overloads = above > 0 and seen.others_kw + seen.max_kw > SAFE_LOADING * seen.rating_kva
+        if seen.pauses:  # room below the level may yet be taken by those whose turns come later
+            return -min(max(LEVEL_GAIN * above, -0.1), MOST_LEVEL_GAIN)
         return -min(LEVEL_GAIN * above, MOST_LEVEL_GAIN) - OVERLOAD_GAIN * overloads
     if objective == PREDICTED_LOAD:
         return SCHEDULE_GAIN * (seen.need_share - seen.valley_share - LAG_ALLOWED)

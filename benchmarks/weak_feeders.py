@@ -1,0 +1,95 @@
+"""Methods on random weak feeders: their time beyond the limits, and the cars that they host.
+
+Give the first seed to draw other feeders. Every step is judged by pandapower with `--pandapower`.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandapower as pp
+import pandas as pd
+from harness import ROOT, print_table
+
+import gridsim
+from gridsim.charging.case import ChargingCase
+
+CABLES = ["NAYY 4x50 SE", "NAYY 4x120 SE", "48-AL1/8-ST1A 0.4", "24-AL1/4-ST1A 0.4"]
+METHODS = ["uncontrolled", "volt_watt", "dimming", "meter_rule", "dwl", "optimum"]
+FEEDERS = 10
+
+
+def random_feeder(seed, folder):
+    """A tree of 12 to 36 homes, stretched until 2.5 kW in every home takes it to 0.9 pu or so."""
+    rng, net = np.random.default_rng(seed), pp.create_empty_network(sn_mva=0.1)
+    homes = int(rng.integers(12, 37))
+    pp.create_ext_grid(net, pp.create_bus(net, 20))
+    buses = [pp.create_bus(net, 0.4)]
+    pp.create_transformer(net, 0, 1, "0.25 MVA 20/0.4 kV")
+    cable = rng.choice(CABLES)
+    for _ in range(homes):
+        parent = buses[-1] if rng.random() < 0.8 else rng.choice(buses)
+        buses.append(pp.create_bus(net, 0.4))
+        pp.create_line(net, parent, buses[-1], rng.uniform(0.01, 0.06), cable)
+        pp.create_load(net, buses[-1], 0.001)
+    pp.runpp(net, numba=False)
+    net.line.length_km *= 0.1 / rng.uniform(2.2, 3.2) / (1 - net.res_bus.vm_pu.min())
+    pp.to_json(net, str(path := Path(folder, f"feeder{seed}.json")))
+    fleet = {
+        "placement": "random",
+        "charger_kw": float(rng.choice([3.7, 7.4, 11])),
+        "min_kw": 1.38 if rng.random() < 0.3 else None,
+        "battery_kwh": 60,
+        "trip_kwh": {"mean": float(rng.uniform(9, 20)), "sd": 4},
+        "arrive": {"mean": "18:00", "sd_minutes": 60},
+        "depart": {"mean": "07:30", "sd_minutes": 40},
+    }
+    keys = {"homes": homes, "grid": {"network": str(path)}, "fleet": fleet, "seed": seed}
+    return keys | {"engine": "compiled", "evaluation_days": 7, "detail": "grid"}
+
+
+def evaluate(keys, cars, methods):
+    keys = keys | {"fleet.count": cars, "methods": {m: {"type": m} for m in methods}}
+    case, rows = ChargingCase(gridsim.load(ROOT / "scenarios/ev9.yaml", keys)), {}
+    for method in methods:
+        with case.model(method) as model:
+            model.train()
+            try:
+                rows[method] = model.evaluate().metrics
+            except gridsim.RunError:  # the voltage collapses
+                rows[method] = {"violation_hours": np.inf, "unserved_kwh": 0, "unservable_kwh": 0}
+    return pd.DataFrame(rows).T
+
+
+def keeps_limits(row):
+    return row.violation_hours == 0 and row.unserved_kwh <= row.unservable_kwh + 1e-6
+
+
+def hosted(keys, method):
+    """The most cars that keep the limits and are all served, by bisection."""
+    low, high = 0, keys["homes"] + 1
+    while high - low > 1:
+        cars = (low + high) // 2
+        fits = keeps_limits(evaluate(keys, cars, [method]).iloc[0])
+        low, high = (cars, high) if fits else (low, cars)
+    return low
+
+
+def main(first_seed, methods):
+    cars, hours, short = {}, {}, {}
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in range(first_seed, first_seed + FEEDERS):
+            keys = random_feeder(seed, folder)
+            cars[seed] = {"homes": keys["homes"]} | {m: hosted(keys, m) for m in methods}
+            if "--pandapower" in sys.argv:
+                keys |= {"grid.solver": "pandapower", "engine": "auto"}
+            rows = evaluate(keys, cars[seed][methods[-1]], methods)
+            hours[seed], short[seed] = rows.violation_hours, rows.unserved_kwh
+    print_table("Cars hosted", pd.DataFrame(cars).T)
+    print_table(f"Violation hours with as many cars as {methods[-1]} hosts", pd.DataFrame(hours).T)
+    print_table("Unserved kWh there", pd.DataFrame(short).T)
+
+
+if __name__ == "__main__":
+    main(next((int(word) for word in sys.argv[1:] if word.isdigit()), 100), METHODS)

@@ -21,7 +21,7 @@ FEEDERS = 10
 
 
 def random_feeder(seed, folder):
-    """A tree of 12 to 36 homes, stretched until 2.5 kW in every home takes it to 0.9 pu or so."""
+    """A tree of 12 to 36 homes, stretched until 1.3 to 2.2 kW a home takes it to 0.9 pu."""
     rng, net = np.random.default_rng(seed), pp.create_empty_network(sn_mva=0.1)
     homes = int(rng.integers(12, 37))
     pp.create_ext_grid(net, pp.create_bus(net, 20))
@@ -34,7 +34,7 @@ def random_feeder(seed, folder):
         pp.create_line(net, parent, buses[-1], rng.uniform(0.01, 0.06), cable)
         pp.create_load(net, buses[-1], 0.001)
     pp.runpp(net, numba=False)
-    net.line.length_km *= 0.1 / rng.uniform(2.2, 3.2) / (1 - net.res_bus.vm_pu.min())
+    net.line.length_km *= 0.1 / rng.uniform(1.3, 2.2) / (1 - net.res_bus.vm_pu.min())
     pp.to_json(net, str(path := Path(folder, f"feeder{seed}.json")))
     fleet = {
         "placement": "random",
@@ -76,6 +76,11 @@ def hosted(keys, method):
     return low
 
 
+def show(title, by_seed):
+    table = pd.DataFrame(by_seed).T
+    print_table(title, ["Seed", *table.columns], table.itertuples())
+
+
 def main(first_seed, methods):
     cars, hours, short = {}, {}, {}
     with tempfile.TemporaryDirectory() as folder:
@@ -86,9 +91,9 @@ def main(first_seed, methods):
                 keys |= {"grid.solver": "pandapower", "engine": "auto"}
             rows = evaluate(keys, cars[seed][methods[-1]], methods)
             hours[seed], short[seed] = rows.violation_hours, rows.unserved_kwh
-    print_table("Cars hosted", pd.DataFrame(cars).T)
-    print_table(f"Violation hours with as many cars as {methods[-1]} hosts", pd.DataFrame(hours).T)
-    print_table("Unserved kWh there", pd.DataFrame(short).T)
+    show("Cars hosted", cars)
+    show(f"Violation hours with as many cars as {methods[-1]} hosts", hours)
+    show("Unserved kWh there", short)
 
 
 if __name__ == "__main__":

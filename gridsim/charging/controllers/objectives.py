@@ -19,6 +19,7 @@ OWN_CODE, VOLTAGE, SCARCITY = -1, 5, 6
 
 USER_GAIN, SHORTFALL_GAIN = 0.4, 50.0  # on schedule, and with no time to spare
 LEVEL_GAIN, MOST_LEVEL_GAIN, OVERLOAD_GAIN = 5.0, 10.0, 10.0
+PAUSED_GAIN = 0.1  # the most for being under the level, if devices pause
 SCHEDULE_GAIN, LAG_ALLOWED = 3.5, 0.04
 PRICE_GAIN = 1.4  # for each standard deviation
 VOLTAGE_SPAN_PU, VOLTAGE_COST = 0.06, 4.0
@@ -43,8 +44,10 @@ def gain(seen: Features, objective: int) -> float:
     if objective == TRANSFORMER:
         above = above_level(seen)
         overloads = above > 0 and seen.others_kw + seen.max_kw > SAFE_LOADING * seen.rating_kva
-        if seen.pauses:  # room below the level may yet be taken by those whose turns come later
-            return -min(max(LEVEL_GAIN * above, -0.1), MOST_LEVEL_GAIN)
+        if (
+            seen.pauses and not seen.meter_age_steps
+        ):  # room below the level may yet be taken by those whose turns come later
+            return -min(max(LEVEL_GAIN * above, -PAUSED_GAIN), MOST_LEVEL_GAIN)
         return -min(LEVEL_GAIN * above, MOST_LEVEL_GAIN) - OVERLOAD_GAIN * overloads
     if objective == PREDICTED_LOAD:
         return SCHEDULE_GAIN * (seen.need_share - seen.valley_share - LAG_ALLOWED)

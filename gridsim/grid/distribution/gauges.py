@@ -10,6 +10,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gridsim.engine.kernels import Floats, Ints, kernel
 from gridsim.grid.distribution.feeder import Feeder
@@ -48,9 +49,14 @@ def is_strong(
     """Whether no voltage, cable or single phase is near its limit at any of these loads.
 
     Each is tried with the network's own series at their lowest and at their highest.
+    What a transformer drops beyond its rating is not counted, as its own meter shows that.
     """
     limits, own_kw = feeder.grid.voltage_pu, feeder.series_kw.sum(axis=1)
     times_s = {step and step * feeder.series.step_s for step in (own_kw.argmin(), own_kw.argmax())}
+    net, places = feeder.net, [bus.label for bus in feeder.buses]
+    sides = [(t.table, t.label, f"{t.side}_bus" if t.side else "bus") for t in feeder.transformers]
+    busbars = [net[table].at[label, column] for table, label, column in sides]
+    unloaded_pu, rows = net.res_bus.vm_pu[busbars].to_numpy(), pd.Index(places).get_indexer(busbars)
     with closing(quickest_solver(feeder, solver_class)) as solver:
         flow = solver.flow
         for load_kw, time_s in product(extremes_kw, times_s):
@@ -59,9 +65,12 @@ def is_strong(
                 solver.solve(time_s)
             except NotConvergedError:
                 return False
-            high_pu = np.fmax(flow.voltage_pu, flow.high_voltage_pu)
+            excess = 1 - 100 / np.fmax(flow.loading_percent, 100)
+            shown_pu = np.nan_to_num(excess * (unloaded_pu - flow.bus_voltage_pu[rows]))
+            shown_pu = shown_pu[feeder.home_transformers]
+            high_pu = np.fmax(flow.voltage_pu, flow.high_voltage_pu) + shown_pu
             if (
-                flow.voltage_pu.min() < limits.min + MARGIN_PU
+                (flow.voltage_pu + shown_pu).min() < limits.min + MARGIN_PU
                 or high_pu.max() > limits.max - MARGIN_PU
                 or (flow.branch_loading_percent > SAFE_PERCENT).any()
                 or (feeder.is_unbalanced and (flow.loading_percent > SAFE_PERCENT).any())

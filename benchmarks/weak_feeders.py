@@ -54,8 +54,8 @@ def evaluate(keys, cars, methods):
     case, rows = ChargingCase(gridsim.load(ROOT / "scenarios/ev9.yaml", keys)), {}
     for method in methods:
         with case.model(method) as model:
-            model.train()
             try:
+                model.train()
                 rows[method] = model.evaluate().metrics
             except gridsim.RunError:  # the voltage collapses
                 rows[method] = {"violation_hours": np.inf, "unserved_kwh": 0, "unservable_kwh": 0}

@@ -113,6 +113,7 @@ class ChargingCase(Case):
         self.solver_class.check(scenario, self.feeder.for_solver)
         self.kvar_per_kw = demand.kvar_per_kw
         self.run_bytes += check_teams(self)
+        self.training_bytes = street_bytes(calendar, households, self.car_count, 0)
         self.winner_names = winner_names(scenario)
         self.last_plan: dict[Any, Any] = {}  # see optimum/schedule.py
         log_notices = [notice for g in self.groups if g.log for notice in g.log.notices]

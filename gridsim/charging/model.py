@@ -44,16 +44,21 @@ _step = as_python(environment.step)
 class ChargingModel(Simulation):
     case: "ChargingCase"
 
-    def __init__(self, case: "ChargingCase", label: str, run: int = 0) -> None:
+    def __init__(self, case: "ChargingCase", label: str, run: int = 0, outside: Any = None) -> None:
+        """`outside` is the `Controller` that stands for an RL environment's learners."""
         super().__init__(case, label, run)
+        self.agent_class = outside or self.agent_class
         kind, self.solver = self.agent_class, case.solver_class(case.feeder.for_solver)
         self.solver.keep_steps(len(case.evaluation_steps))
+        self.solves_compiled = type(self.solver) is CompiledSolver
         self.label, self.run, in_batch = label, run, issubclass(kind, Controller)
         self.local_policies = (
             list(policy_weights(case, label)) if issubclass(kind, DwlCharger) else []
         )
         signals, devices = (
-            (signals_of(kind.features), kind.devices) if in_batch else kind.needs(case, label)
+            ({*signals_of(kind.features), *kind.signals}, kind.devices)
+            if in_batch
+            else kind.needs(case, label)
         )
         self.environment = case.create_environment(
             run,
@@ -74,6 +79,7 @@ class ChargingModel(Simulation):
         self.notices += [*case.notices, *self.solver.notices]
         self.extras: list[Measures] = []  # what the controller adds to the results
         self.listen(signals)
+        self._in_batch = in_batch
         self.agent_class = Charger if in_batch else kind
         self.controller = self.agent_class.create_controller(self, case.seeds(run, "agents"))
         self.rules, self.sight = BoundKernels(self.controller), BoundKernels(self.street)
@@ -94,7 +100,7 @@ class ChargingModel(Simulation):
         self._step_s, self._all_steps = 60.0 * case.scenario.step_minutes, len(case.conditions)
         self._as_trained: tuple[Records, Records] | None = None
         self._history_used = False  # result tables share its memory, as a copy could take gigabytes
-        self.batch = BatchDriver(self, kind(self)) if in_batch else None
+        self.batch = BatchDriver(self, kind(self)) if in_batch and not outside else None
 
     def listen(self, signals: Iterable[str]) -> None:
         """Have these signals worked out in every step from now on. See features.py."""
@@ -132,7 +138,7 @@ class ChargingModel(Simulation):
         if self._as_trained is not None:  # an evaluation leaves the running means as it found them
             means[0][:], means[1][:] = self._as_trained
         self._as_trained = None if learning else (means[0].copy(), means[1].copy())
-        if self.batch is None and self._runs_users_code():  # they may read any feature
+        if not self._in_batch and self._runs_users_code():  # they may read any feature
             self.listen(SIGNALS.keys() - ({"worth"} if not self.case.has_worth else set()))
         for device in self.devices:
             device.reseed(self.case.seeds(self.run, f"device.{device.index}.{learning}"))
@@ -145,8 +151,9 @@ class ChargingModel(Simulation):
     def begin_episode(self, episode: int) -> None:
         self.physics.begin_day(self._begin(episode))
         self._traffic_runs = False
+        learning = self.learning and not self._in_batch
         self._learners = (
-            {c.index for c in self.chargers if c.has_own_learn()} if self.learning else set()
+            {c.index for c in self.chargers if c.has_own_learn()} if learning else set()
         )
 
     def control(self) -> None:
@@ -165,7 +172,9 @@ class ChargingModel(Simulation):
             AgentSet(map(self.chargers.__getitem__, waiting), self.random).do("step")
 
     def handle_events(self) -> None:
-        if not self._traffic_runs:  # the day has begun, or an exception has ended the process
+        if self._in_batch:
+            self.physics.come_and_go()
+        elif not self._traffic_runs:  # the day has begun, or an exception has ended the process
             self._traffic_runs = True
             self.env.process(self._traffic())
         super().handle_events()

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numba
@@ -24,6 +24,13 @@ class BoundKernels(dict[Any, Callable[..., Any]]):
     def __reduce__(self) -> Any:
         return BoundKernels, (self.state,)
 
+    @cached_property
+    def address(self) -> Any:
+        """Of the state, for `state_at`."""
+        self._type, image = pack(self.state)
+        self._image = np.frombuffer(image, np.int64)
+        return self._image.ctypes.data
+
     def __getattr__(self, name: str) -> Any:
         setattr(self, name, bound := self[getattr(type(self.state), name)])
         return bound
@@ -31,15 +38,13 @@ class BoundKernels(dict[Any, Callable[..., Any]]):
     def __missing__(self, rule: Any) -> Callable[..., Any]:
         if numba.config.DISABLE_JIT:
             return partial(rule, self.state)
-        if not self:
-            self._type, image = pack(self.state)
-            self._image = np.frombuffer(image, np.int64)
+        address = self.address
         _, *others = (p.annotation for p in inspect.signature(rule.function).parameters.values())
         if all(other in (int, float, bool) for other in others):
             entry = rule.callable.compile((self._type, *(type_of(o()) for o in others)))
         else:
             entry = partial(_call, rule.callable, self._type)
-        self[rule] = bound = partial(entry, self._image.ctypes.data)
+        self[rule] = bound = partial(entry, address)
         vars(bound)["keeps_alive"] = self.state, self._image
         return bound
 

@@ -116,6 +116,8 @@ class _Kernel:
     The second form needs no code to unpack Python objects, which is slow to compile.
     """
 
+    frees_threads = False
+
     def __init__(self, function: Callable[..., Any]) -> None:
         update_wrapper(self, function)
         self.function = function
@@ -133,7 +135,7 @@ class _Kernel:
 
     @cached_property
     def callable(self) -> Any:
-        rule = _jit(self.function)
+        rule = _jit(self.function, nogil=self.frees_threads)
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
         try:
             rule._cache = _Cache(self.function)
@@ -160,6 +162,13 @@ class _Kernel:
 def kernel(function: Function) -> Function:
     """Make a rule that is compiled on first use."""
     return cast(Function, _Kernel(function))
+
+
+def parallel_kernel(function: Function) -> Function:
+    """The same, for a long call during which other threads may run."""
+    rule = _Kernel(function)
+    rule.frees_threads = True
+    return cast(Function, rule)
 
 
 def kernel_methods(cls: Class) -> Class:

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.core import types
 from numba.core.imputils import lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import NativeValue, models, register_model, unbox
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
 WORD_BYTES = 8
 
@@ -80,3 +80,13 @@ def _load_field(context: Any, builder: Any, state: Reference, address: Any, name
     value = builder.load(builder.bitcast(address, context.get_data_type(kind).as_pointer()))
     value.set_metadata("invariant.load", builder.module.add_metadata([]))
     return context.data_model_manager[kind].from_data(builder, value)
+
+
+@intrinsic
+def state_at(_: Any, like: Any, address: Any) -> Any:
+    """In a kernel: the state at this address, which has the same type as `like`."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[1], arguments[0].type)
+
+    return like(like, address), generate

@@ -29,12 +29,18 @@ def taken_kw(seen: Features, power_kw: float) -> float:
 
 
 @kernel
+def home_cost(seen: Features, power_kw: float) -> float:
+    """What its home pays for an hour, with the device at this power."""
+    net_kw = seen.home_kw + power_kw
+    return net_kw * (seen.export_price if net_kw < 0 else seen.price if seen.has_tariff else 1.0)
+
+
+@kernel
 def _loss(seen: Features, objective: int, power_kw: float) -> float:
     """For the bill, in money an hour. For a limit, in kW beyond it."""
     if objective == BILL:
-        net_kw = seen.home_kw + power_kw
-        price = seen.export_price if net_kw < 0 else seen.price if seen.has_tariff else 1.0
-        return price * net_kw - power_kw * (seen.buy_price if power_kw > 0 else seen.sell_price)
+        worth = seen.buy_price if power_kw > 0 else seen.sell_price
+        return home_cost(seen, power_kw) - power_kw * worth
     if objective == LOADING:
         least_kw, most_kw = seen.loading_least_kw, seen.loading_most_kw
     else:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import gridsim
 from gridsim.charging import environment, episode
-from gridsim.charging.batch import SHARES, Controller, create_batch
+from gridsim.charging.batch import SHARES, Batch, Controller, create_batch
 from gridsim.charging.bounds import feature_bounds
 from gridsim.charging.case import ChargingCase
 from gridsim.charging.controllers.actions import count_actions
@@ -107,9 +107,10 @@ class Run:
         )
         progress[0] = days.start * case.steps_per_day, days.stop * case.steps_per_day, power_flow
         batch = create_batch(model, task.features, task.bounds, task.actions, *arrays[:2])
-        ac = getattr(model.solver, "state", None) if model.solves_compiled else None
-        self.state = episode.Episode(model.environment, batch, ac, progress, task.codes, arrays[2])
-        self.kernels, self.batch = BoundKernels(self.state), BoundKernels(batch)
+        self.batch, self.progress = BoundKernels(batch), progress[0]
+        links = map(self.batch.link, (Batch.observe, Batch.play_decisions))
+        physics = model.environment, *links, model.linked
+        self.kernels = BoundKernels(episode.Episode(*physics, progress, task.codes, arrays[2]))
         self._look_ahead()
 
     def advance(self) -> bool:
@@ -124,10 +125,12 @@ class Run:
 
     def arrays(self) -> list[NDArray[Any]]:
         """All that changes in an episode, so that a copy can take it up."""
-        return list(_arrays((self.state, getattr(self.model.solver, "state", None))))
+        return list(
+            _arrays((self.kernels.state, self.batch.state, getattr(self.model.ac, "state", None)))
+        )
 
     def _look_ahead(self) -> int:
-        now, progress = self.model.street.now, self.state.progress[0]
+        now, progress = self.model.street.now, self.progress
         if self.model.devices and progress["next_step"] < progress["end_step"]:
             before, now["step"] = now["step"].copy(), progress["next_step"]
             self.model.own_agents.do("step")
@@ -140,7 +143,7 @@ class Run:
         """They came before the observation."""
 
     def take_turns(self, queued: int) -> None:
-        self.batch.play_decisions(queued)
+        self.batch.play_decisions()
 
     def solve_grid(self) -> bool:
         return self.model.solve_grid()
@@ -170,7 +173,11 @@ def _arrays(state: Any) -> Iterator[NDArray[Any]]:
         yield state
     elif isinstance(state, tuple):
         for name, member in zip(getattr(state, "_fields", state), state, strict=True):
-            yield from () if isinstance(name, str) and name == "inputs" else _arrays(member)
+            yield from (
+                ()
+                if isinstance(name, str) and name in ("inputs", "series", "linked")
+                else _arrays(member)
+            )
 
 
 def _objective_code(name: str) -> int:

@@ -95,11 +95,11 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
             raise RunError("No episode is under way. Call reset() first.")
         self._take(actions)
         if not self._outcomes.any():
-            self._advance(np.arange(self.num_envs), self._addresses, self._outcomes)
+            self._advance(np.arange(self.num_envs), self._links, self._outcomes)
         else:  # an evaluation is a day longer if it needs one to warm up
             going, ended = np.flatnonzero(self._outcomes == 0), np.flatnonzero(self._outcomes)
             outcomes, first = self._outcomes[going], max(run.number for run in self._runs) + 1
-            self._advance(going, self._addresses[going], outcomes)
+            self._advance(going, self._links[going], outcomes)
             self._outcomes[going] = outcomes
             for later, street in enumerate(ended):
                 self._begin(street, first + later)
@@ -168,7 +168,7 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
 
     def _play(self, numbers: list[int]) -> None:
         self.close_extras()
-        self._addresses = np.zeros(self.num_envs, np.int64)
+        self._links = np.zeros((self.num_envs, 2), np.int64)
         for street, number in enumerate(numbers):
             self._begin(street, number)
 
@@ -177,17 +177,20 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
             old.model.close()
         arrays = self._observations[street], self._actions[street], self._rewards[street]
         self._runs[street : street + 1] = [run := Run(self.task, number, arrays, self.power_flow)]
-        self._addresses[street], self._outcomes[street] = run.kernels.address, episode.GOES_ON
+        self._links[street], self._outcomes[street] = (
+            run.kernels.link(episode.advance),
+            episode.GOES_ON,
+        )
         self._rewards[street] = 0.0
 
-    def _advance(self, streets: NDArray[np.int64], addresses: Any, outcomes: Any) -> None:
-        advance = self._runs[0].kernels[episode.advance_all]
+    def _advance(self, streets: NDArray[np.int64], links: Any, outcomes: Any) -> None:
+        advance = episode.advance_all
         if self.threads == 1:
-            advance(addresses, outcomes)
+            advance(links, outcomes)
         else:
             self._pool = self._pool or ThreadPoolExecutor(self.threads - 1)
-            edges = [len(addresses) * part // self.threads for part in range(self.threads + 1)]
-            parts = [(addresses[a:b], outcomes[a:b]) for a, b in pairwise(edges)]
+            edges = [len(links) * part // self.threads for part in range(self.threads + 1)]
+            parts = [(links[a:b], outcomes[a:b]) for a, b in pairwise(edges)]
             others = [self._pool.submit(advance, *part) for part in parts[1:]]
             advance(*parts[0])
             for other in others:

@@ -61,9 +61,9 @@ class Batch(NamedTuple):
         for index, row in enumerate(self.observations):
             copy_features(read(self.street, index), low, high, row)
 
-    def play_decisions(self, queued: int) -> None:
+    def play_decisions(self) -> None:
         terms = self.terms[0]
-        for index in self.queue[:queued]:
+        for index in self.queue[: self.street.now[0].queued]:
             power_kw, device = self.decisions[index], self.street.devices[index]
             if terms.actions > 0:
                 power_kw = setpoint_kw(read(self.street, index), int(power_kw))
@@ -97,7 +97,10 @@ class Controller(ABC):
     signals: Iterable[str] = ()  # to work out beside those of its features: see features.py
     # What `act` gives: powers; or as in the RL environments, actions or shares of the ratings.
     actions: ClassVar[Literal["kw", "discrete", "continuous"]] = "kw"
-    learns = False  # whether it is given the training days
+    learns = False  # whether it is given the training days, as it is if it defines `learn`
+
+    def __init_subclass__(cls) -> None:
+        cls.learns |= cls.learn is not Controller.learn
 
     def __init__(self, model: "ChargingModel") -> None:
         self.model, self.settings = model, model.method
@@ -108,6 +111,9 @@ class Controller(ABC):
 
         A device takes the nearest power that it can. One that has no turn ignores its setpoint.
         """
+
+    def learn(self, observations: NDArray[np.float32]) -> None:  # noqa: B027
+        """Called in training with the same features again, once the step's grid is solved."""
 
     def end_episode(self) -> None:  # noqa: B027
         """Called after each day of training."""
@@ -133,7 +139,7 @@ class BatchDriver:
         self._batch = create_batch(model, controller.features, bounds, self._actions, *arrays)
         self._kernels = BoundKernels(self._batch)
 
-    def take_turns(self, queued: int) -> None:
+    def take_turns(self) -> None:
         batch, name = self._batch, type(self.controller).__name__
         self._kernels.observe()
         decided = np.asarray(self.controller.act(self._seen.copy()))
@@ -150,4 +156,8 @@ class BatchDriver:
                 f"{name}.act() gave {decided[index]} for device {index}. "
                 f"It must give {wanted.get(actions, 'an action from 0 to 3')}."
             )
-        self._kernels.play_decisions(queued)
+        self._kernels.play_decisions()
+
+    def settle(self) -> None:
+        self._kernels.observe()
+        self.controller.learn(self._seen.copy())

@@ -21,19 +21,21 @@ from gridsim.devices.device import (
     limit_power,
     uncontrolled_kw,
 )
+from gridsim.engine.binding import BoundKernels
 from gridsim.engine.kernels import Floats, Ints, Records, kernel, kernel_methods, layout
+from gridsim.engine.reference import call
 from gridsim.grid.distribution import gauges
 from gridsim.grid.distribution.paths import Paths, read_cables
 from gridsim.grid.extremes import FULL_LOAD_PERCENT
 from gridsim.grid.solver import Flow
-from gridsim.grid.solvers.circuit import AcState, solve_ac
+from gridsim.grid.solvers.circuit import solve_ac
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 DAY = layout(par=float, peak_kw=float, mean_kw=float, unserved_kwh=float)
 
 
 @kernel
-def step(environment: "Environment", driver: Any) -> bool:
+def step(environment: "Environment | Linked", driver: Any) -> bool:
     """False if the power flow has no solution. An interrupted step can be taken up again.
 
     The driver is the Mesa model, a `CompiledLoop`, or an outside learner's environment.
@@ -219,6 +221,7 @@ class Environment(NamedTuple):
         gauges.unload(self.street.gauges)
         for home, load_kw in enumerate(self.street.load_kw):
             gauges.add_load(self.street.gauges, home, load_kw)
+            gauges.add_kvar(self.street.gauges, home, self.street.load_kvar[home])
         for device in self.street.devices:
             gauges.add_load(self.street.gauges, device.home, device.held_kw)
 
@@ -268,18 +271,43 @@ class Environment(NamedTuple):
 
 
 @kernel_methods
+class Linked(NamedTuple):
+    """An environment for compiled drivers. They share its long rules, which are slow to compile."""
+
+    environment: Environment
+    opening: Any
+    closing: Any
+    solving: Any  # the compiled solver's flow, if there is one
+
+    def open_step(self) -> int:
+        return call(self.opening)
+
+    def balance_homes(self) -> None:
+        self.environment.balance_homes()
+
+    def close_step(self) -> None:
+        call(self.closing)
+
+
+def link(physics: BoundKernels, ac: BoundKernels | None) -> Linked:
+    """The caller keeps both of these alive."""
+    opening, closing = map(physics.link, (Environment.open_step, Environment.close_step))
+    return Linked(physics.state, opening, closing, (0, 0) if ac is None else ac.link(solve_ac))  # type: ignore[arg-type]
+
+
+@kernel_methods
 class CompiledLoop(NamedTuple):
     """Drives an environment with a compiled controller and the compiled solver."""
 
     environment: Environment
+    linked: Linked
     controller: Any
-    ac: AcState
 
     def play(self, days: Ints, totals: Records) -> bool:
         for row, day in enumerate(days):
             self.environment.begin_day(day)
             for _ in range(self.environment.street.now[0].steps_per_day):
-                if not step(self.environment, self):
+                if not step(self.linked, self):
                     return False
             totals[row] = self.environment.today[0]
         return True
@@ -292,7 +320,7 @@ class CompiledLoop(NamedTuple):
             take_turn(self.controller, index)
 
     def solve_grid(self) -> bool:
-        return solve_ac(self.ac)
+        return call(self.linked.solving) != 0
 
     def settle(self) -> None:
         self.controller.settle()

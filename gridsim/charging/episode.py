@@ -5,16 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gridsim.charging import environment
-from gridsim.charging.batch import Batch
 from gridsim.charging.controllers import regrets
 from gridsim.charging.controllers.objectives import TRANSFORMER, reward
+from gridsim.charging.environment import Environment, Linked, step
 from gridsim.charging.features import Features, read
 from gridsim.charging.street import Street
 from gridsim.engine.kernels import Ints, Records, kernel, kernel_methods, layout, parallel_kernel
-from gridsim.engine.reference import state_at
+from gridsim.engine.reference import call
 from gridsim.grid.extremes import FULL_LOAD_PERCENT
-from gridsim.grid.solvers.circuit import solve_ac
 
 COST = -2  # an objective beside DWL's policies
 OVERLOAD_COST = 1000.0  # more than a steadier load is worth to a charger in a month
@@ -48,9 +46,10 @@ def _pay(street: Street, index: int, objectives: Ints, rewards: NDArray[np.float
 class Episode(NamedTuple):
     """A driver of `environment.step`. A step is opened ahead of it, so that it can be observed."""
 
-    environment: environment.Environment
-    batch: Batch
-    ac: Any  # the compiled solver's state, or None
+    environment: Environment
+    observing: Any  # links to the rules of a `Batch`, which are compiled for its features
+    playing: Any
+    linked: Linked
     progress: Records
     objectives: Ints
     rewards: NDArray[np.float32]  # by device and objective
@@ -63,20 +62,20 @@ class Episode(NamedTuple):
             if progress.next_step % day == 0:
                 self.environment.begin_day(progress.next_step // day)
             self.environment.come_and_go()
-            self.environment.open_step()
+            self.linked.open_step()
             progress.next_step += 1
-        self.batch.observe()
+        call(self.observing)
         return ENDED if ended else GOES_ON
 
     def handle_events(self) -> None:
         """They came before the observation."""
 
     def take_turns(self, queued: int) -> None:
-        self.batch.play_decisions(queued)
+        call(self.playing)
 
     def solve_grid(self) -> bool:
         if self.progress[0].power_flow:
-            return solve_ac(self.ac)
+            return call(self.linked.solving) != 0
         flow = self.environment.flow
         for index, transformer in enumerate(self.environment.street.transformers):
             flow.transformer_kw[index] = transformer.meter_kw
@@ -102,11 +101,11 @@ class Episode(NamedTuple):
 
 @kernel
 def advance(episode: Episode) -> int:
-    return episode.look_ahead() if environment.step(episode.environment, episode) else DIVERGED
+    return episode.look_ahead() if step(episode.linked, episode) else DIVERGED
 
 
 @parallel_kernel
-def advance_all(first: Episode, addresses: Ints, outcomes: Ints) -> None:
-    """Step each of many episodes, which have the same type as the first."""
-    for number, address in enumerate(addresses):
-        outcomes[number] = advance(state_at(first, address))
+def advance_all(links: Ints, outcomes: Ints) -> None:
+    """Step each of many episodes, from its link to `advance`."""
+    for number in range(len(links)):
+        outcomes[number] = call(links[number])

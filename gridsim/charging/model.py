@@ -1,6 +1,7 @@
 """The Mesa model of a street: one step is a control interval, and one episode is a day."""
 
 from collections.abc import Generator, Iterable
+from functools import cached_property
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
@@ -102,6 +103,9 @@ class ChargingModel(Simulation):
         self._history_used = False  # result tables share its memory, as a copy could take gigabytes
         self.batch = BatchDriver(self, kind(self)) if in_batch and not outside else None
 
+    def learners(self) -> list[Any]:
+        return [self.batch.controller] if self.batch else self.chargers
+
     def listen(self, signals: Iterable[str]) -> None:
         """Have these signals worked out in every step from now on. See features.py."""
         flags = {
@@ -166,7 +170,7 @@ class ChargingModel(Simulation):
     def take_turns(self, queued: int) -> None:
         if self.batch:
             if self._turns_taken.item() < queued:
-                self.batch.take_turns(queued)
+                self.batch.take_turns()
         elif queued:
             waiting = self.environment.queue[self._turns_taken.item() : queued].tolist()
             AgentSet(map(self.chargers.__getitem__, waiting), self.random).do("step")
@@ -194,6 +198,8 @@ class ChargingModel(Simulation):
 
     def settle(self) -> None:
         self.rules.settle()
+        if self.batch and self.learning:
+            self.batch.settle()
         if self._learners:
             for index in self.environment.queue[: self._now["queued"]].tolist():
                 if index in self._learners:
@@ -255,11 +261,23 @@ class ChargingModel(Simulation):
         self.solver.close()
         super().close()
 
+    @cached_property
+    def linked(self) -> environment.Linked:
+        if isinstance(self.solver, CompiledSolver):
+            self.ac = BoundKernels(self.solver.state_on_clock(self.street.now["step"]))
+        return environment.link(self.physics, self.ac)
+
+    @cached_property
+    def _loop(self) -> BoundKernels:
+        return BoundKernels(
+            environment.CompiledLoop(self.environment, self.linked, self.controller)
+        )
+
     def _bind_environment(self) -> None:
-        solver, steps = self.solver, self.street.now["step"]
-        ac: Any = solver.state_on_clock(steps) if isinstance(solver, CompiledSolver) else None
         self.physics = BoundKernels(self.environment)
-        self._loop = BoundKernels(environment.CompiledLoop(self.environment, self.controller, ac))
+        self.ac: BoundKernels | None = None
+        for stale in ("linked", "_loop"):
+            vars(self).pop(stale, None)
 
     def _begin(self, episode: int) -> int:
         """The episode's day. Learners rest if it does not follow the last one."""

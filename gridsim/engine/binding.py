@@ -26,10 +26,17 @@ class BoundKernels(dict[Any, Callable[..., Any]]):
 
     @cached_property
     def address(self) -> Any:
-        """Of the state, for `state_at`."""
         self._type, image = pack(self.state)
         self._image = np.frombuffer(image, np.int64)
         return self._image.ctypes.data
+
+    def link(self, rule: Any) -> Any:
+        """A rule with no further arguments, for `call`. Its callers then need not compile it."""
+        bound = self[rule]
+        if numba.config.DISABLE_JIT:
+            return bound
+        code = rule.callable.overloads[self._type,]
+        return code.library.get_pointer_to_function(code.fndesc.llvm_func_name), self.address
 
     def __getattr__(self, name: str) -> Any:
         setattr(self, name, bound := self[getattr(type(self.state), name)])

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.core import types
 from numba.core.imputils import lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+from numba.extending import NativeValue, intrinsic, models, overload, register_model, unbox
 
 WORD_BYTES = 8
 
@@ -82,11 +82,26 @@ def _load_field(context: Any, builder: Any, state: Reference, address: Any, name
     return context.data_model_manager[kind].from_data(builder, value)
 
 
+def call(link: Any) -> int:
+    """Run a kernel that `BoundKernels.link` has compiled apart, and give its result."""
+    return link()
+
+
+@overload(call, strict=False, jit_options={"_nrt": False, "forceinline": True})
+def _compile_call(link: Any) -> Any:
+    return lambda link: _call_native(link[0], link[1])
+
+
 @intrinsic
-def state_at(_: Any, like: Any, address: Any) -> Any:
-    """In a kernel: the state at this address, which has the same type as `like`."""
+def _call_native(_: Any, entry: Any, address: Any) -> Any:
+    """Numba writes a result of up to a word through a pointer, so one signature serves for all."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[1], arguments[0].type)
+        kind = context.call_conv.get_function_type(types.int64, [types.voidptr])
+        function = builder.inttoptr(arguments[0], kind.as_pointer())
+        state = builder.inttoptr(arguments[1], kind.args[-1])
+        return context.call_conv.call_function(
+            builder, function, types.int64, [types.voidptr], [state]
+        )[1]
 
-    return like(like, address), generate
+    return types.int64(entry, address), generate

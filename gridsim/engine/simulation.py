@@ -1,5 +1,6 @@
 """What every kind of scenario is made of: a case, a Mesa model on a SimPy clock, and its agents."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ from gridsim.registry import agent_classes
 from gridsim.scenario.base import Method, Scenario
 
 BATCH_AGENT_STEPS = 200_000  # Python sees Ctrl-C only between calls to the compiled loop
+RESERVED = ("runs", "summary", "policies", "transfers", "bounds")  # tables that a method may lack
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,13 @@ class Agent(mesa.Agent):
         self.index = index
         self.settings = model.method
         self.rules, self.sight = model.rules, model.sight
+
+    def end_episode(self) -> None:
+        """Called after each episode of training."""
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Tables of its own, by name. Each is saved with the results, under a column `agent`."""
+        return {}
 
     def remove(self) -> None:
         raise RunError(
@@ -220,7 +229,12 @@ class Simulation(mesa.Model, ABC):
         metrics, tables = self.measure()
         agent_steps = self.episodes_trained * self.steps_per_episode * len(self._ours or ())
         metrics |= {"train_s": self.train_s, "train_agent_steps": agent_steps}
-        return Outcome(metrics, {**tables, "learning": self.learning_curve()}, self.notices)
+        tables["learning"] = self.learning_curve()
+        return Outcome(metrics, tables | self._own_tables(tables), self.notices)
+
+    def learners(self) -> list[Any]:
+        """Whatever has an `end_episode` and `tables`."""
+        return self._ours or []
 
     def learning_curve(self) -> pd.DataFrame:
         """The objectives of each training episode so far, exploration included."""
@@ -278,6 +292,24 @@ class Simulation(mesa.Model, ABC):
         if self.step_in_episode == 0:
             self._episode_begun = False
             self._count_episodes(self.totals.copy())
+            for learner in self.learners() if self.learning else ():
+                learner.end_episode()
+
+    def _own_tables(self, taken: Iterable[str]) -> dict[str, pd.DataFrame]:
+        parts: dict[str, list[pd.DataFrame]] = {}
+        for learner in self.learners():
+            for name, table in learner.tables().items():
+                if not re.fullmatch("[a-z][a-z0-9_]*", str(name)) or name in {*taken, *RESERVED}:
+                    raise RunError(
+                        f"{type(learner).__name__}.tables() gave the name {name!r}. Use lower-case "
+                        "letters, digits and _, and no name of gridsim's own tables."
+                    )
+                table = pd.DataFrame(table).rename(columns=str)
+                table = table.reset_index(drop=not any(table.index.names))
+                if isinstance(learner, Agent) and "agent" not in table:
+                    table.insert(0, "agent", learner.index)
+                parts.setdefault(name, []).append(table)
+        return {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
 
     def _use_compiled_loop(self, *engines: str) -> bool:
         if self.case.scenario.engine not in engines:

@@ -53,6 +53,7 @@ class ChargingEnv(GridEnv):
 
     def _play(self, number: int) -> None:
         self._run = Run(self.task, number, (self._observations, self._actions, self._rewards))
+        self._run.batch.state.terms["guard"] = self.guard
         self._model = self._run.model
 
     def _advance(self) -> bool:

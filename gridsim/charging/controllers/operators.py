@@ -4,6 +4,7 @@ from gridsim.charging.features import read
 from gridsim.charging.street import Street
 from gridsim.devices.device import nearest_kw, uncontrolled_kw
 from gridsim.engine.kernels import kernel
+from gridsim.grid.distribution.gauges import add_kvar
 
 # IEEE 1547-2018, table 8, category B: no reactive power within 2%, and the most from 8%.
 VAR_DEADBAND_PU, VAR_SPAN_PU, VAR_SHARE = 0.02, 0.06, 0.44
@@ -34,7 +35,9 @@ def apply_volt_var(street: Street, index: int) -> None:
     device, above_pu = street.devices[index], read(street, index).live_voltage_pu - 1
     share = min(max((abs(above_pu) - VAR_DEADBAND_PU) / VAR_SPAN_PU, 0.0), 1.0)
     kvar = VAR_SHARE * share * device.discharge_kw
-    street.load_kvar[device.home] += kvar if above_pu > 0 else -kvar
+    kvar = kvar if above_pu > 0 else -kvar
+    street.load_kvar[device.home] += kvar
+    add_kvar(street.gauges, device.home, kvar)
 
 
 @kernel

@@ -27,6 +27,7 @@ class Gauges(NamedTuple):
     """The rows of a transformer are its homes' voltages, and then the signed loadings."""
 
     slopes: Floats  # by home and row, for each kW
+    kvar_slopes: Floats  # by home and row of a voltage
     heard: Floats  # by home and row: TRUSTED over the slope, or 0 if it ignores that gauge
     own_rows: Ints  # by home
     transformers: Ints  # by home
@@ -84,6 +85,7 @@ def create_gauges(feeder: Feeder, solver_class: type[Solver], extremes_kw: Float
     lowest_kw, highest_kw = extremes_kw
     load_kw = _near_limits(feeder, solver_class, highest_kw.clip(min=1.0))
     lines = sensitivities(feeder, solver_class, load_kw, np.zeros_like(load_kw))
+    reactive = sensitivities(feeder, solver_class, load_kw, np.zeros_like(load_kw), per_kvar=True)
     per_kw = lines.loading_percent_per_kw
     percent = lines.loading_percent - per_kw @ load_kw
     at_risk = np.maximum(abs(percent + per_kw @ lowest_kw), abs(percent + per_kw @ highest_kw))
@@ -101,6 +103,7 @@ def create_gauges(feeder: Feeder, solver_class: type[Solver], extremes_kw: Float
         values = np.r_[lines.low_pu[homes], lines.loading_percent[rows]]
         heard = abs(slopes) > HEARD_SHARE * abs(slopes).max(axis=1, keepdims=True)
         gauges.slopes[np.ix_(homes, places)] = slopes.T
+        gauges.kvar_slopes[homes, : len(homes)] = reactive.low_pu_per_kw[np.ix_(homes, homes)].T
         gauges.heard[np.ix_(homes, places)] = (TRUSTED / np.where(heard, slopes, np.inf)).T
         gauges.unloaded[transformer, places] = values - slopes @ load_kw[homes]
         gauges.sources[transformer, places] = np.r_[homes, lines.elements[rows]]
@@ -119,6 +122,7 @@ def _create(feeder: Feeder, voltages: int, loadings: int) -> Gauges:
     shape = (len(feeder.transformers), rows)
     return Gauges(
         np.zeros((homes, rows)),
+        np.zeros((homes, voltages)),
         np.zeros((homes, rows)),
         np.zeros(homes, np.int64),
         np.array(feeder.home_transformers, np.int64),
@@ -170,6 +174,13 @@ def add_load(gauges: Gauges, home: int, load_kw: float) -> None:
         live, slopes = gauges.live[gauges.transformers[home]], gauges.slopes[home]
         for row in range(len(live)):
             live[row] += slopes[row] * load_kw
+
+
+@kernel
+def add_kvar(gauges: Gauges, home: int, load_kvar: float) -> None:
+    live, slopes = gauges.live[gauges.transformers[home]], gauges.kvar_slopes[home]
+    for row in range(len(slopes)):
+        live[row] += slopes[row] * load_kvar
 
 
 @kernel

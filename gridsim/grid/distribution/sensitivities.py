@@ -39,11 +39,12 @@ def sensitivities(
     load_kw: Floats,
     load_kvar: Floats,
     time_s: float = 0.0,
+    per_kvar: bool = False,
 ) -> Sensitivities:
     """Forward differences of the AC flow, with the network's own series as they are at `time_s`.
 
     The compiled solver stands in for `solver_class` wherever it solves the same network. Raises
-    `NotConvergedError` if these loads have no solution.
+    `NotConvergedError` if these loads have no solution. With `per_kvar`, the slopes are for that.
     """
     with closing(quickest_solver(feeder, solver_class)) as solver:
         flow, homes = solver.flow, len(load_kw)
@@ -56,10 +57,11 @@ def sensitivities(
         flow.load_kw[:], flow.load_kvar[:] = load_kw, load_kvar
         values, by_phase = read(), solver.phase_loadings()
         slopes = np.zeros((homes, len(values)))
+        probed, given = (flow.load_kvar, load_kvar) if per_kvar else (flow.load_kw, load_kw)
         for home in range(homes):
-            flow.load_kw[home] += PROBE_KW
+            probed[home] += PROBE_KW
             slopes[home] = (read() - values) / PROBE_KW
-            flow.load_kw[home] = load_kw[home]
+            probed[home] = given[home]
     rated = np.isfinite(by_phase)
     rated[[index for index, supply in enumerate(feeder.transformers) if supply.assumed]] = False
     low, high, rows = slice(homes), slice(homes, 2 * homes), 2 * homes + np.flatnonzero(rated)

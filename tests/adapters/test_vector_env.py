@@ -1,0 +1,151 @@
+"""The vector environment against the single one, and both under the usual tools."""
+
+import copy
+import pickle
+
+import gymnasium
+import numpy as np
+import pytest
+import supersuit
+from gridsim_adapters.pettingzoo import ChargingEnv, ScalarReward
+from gridsim_adapters.vector import ChargingVectorEnv
+from gymnasium.utils.env_checker import check_env
+from pettingzoo.test import parallel_api_test
+from support import ev9, model_of
+
+import gridsim
+
+HOMES = {
+    "fleet": {"count": 3, "min_kw": 1, "discharge_kw": 3, "trip_kwh": {"mean": 8, "sd": 2}},
+    "pv": {"count": 2},
+    "batteries": {"count": 1},
+    "heat_pumps": {"count": 1},
+    "tariff": [{"start": "00:00", "price": 0.1}, {"start": "06:00", "price": 0.3}],
+}
+
+
+def street(**keys):
+    return ev9({"step_minutes": 60, "training_days": 2} | keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "continuous", "threads"), [({}, False, 1), (HOMES, False, 2), (HOMES, True, 1)]
+)
+def test_each_street_of_a_batch_equals_the_single_environment(keys, continuous, threads):
+    scenario = street(**keys)
+    batch = ChargingVectorEnv(scenario, 3, rewards="vector", continuous=continuous, threads=threads)
+    single = ChargingEnv(scenario, continuous=continuous)
+    batch.action_space.seed(0)
+    seen = batch.reset(seed=4)[0]
+    for run in (6, 9):
+        assert np.array_equal(seen[2], list(single.reset(seed=run)[0].values()))
+        while single.agents:
+            actions = batch.action_space.sample()
+            seen, rewards, _, truncated, _ = batch.step(actions)
+            own = single.step(dict(zip(batch.agents, actions[2], strict=True)))
+            assert (
+                np.array_equal(seen[2], list(own[0].values())) and seen in batch.observation_space
+            )
+            assert np.array_equal(rewards[2], list(own[1].values()))
+            assert truncated[2] == all(own[3].values())
+        seen, rewards, _, truncated, _ = batch.step(actions)
+        assert not (rewards.any() or truncated.any())
+    batch.close()
+
+
+def test_the_cost_rewards_add_up_to_what_the_cars_paid():
+    scenario = street(tariff=HOMES["tariff"])
+    env = ChargingVectorEnv(scenario, 1, evaluation=True, weights={"cost": 2})
+    env.reset()
+    total = sum(env.step(np.ones((1, 9), int))[1][0] for _ in range(48))
+    assert total == pytest.approx(-2 * env.measure()[0]["cost"], rel=1e-5)
+
+
+def test_without_the_power_flow_only_the_voltage_differs():
+    with_flow, without = (ChargingVectorEnv(street(), 2, flow) for flow in (True, False))
+    with_flow.reset(), without.reset()
+    for _ in range(12):
+        seen, lossless = (env.step(np.ones((2, 9)))[0] for env in (with_flow, without))
+    voltage = np.array(without.features) == "voltage_pu"
+    assert np.array_equal(seen[..., ~voltage], lossless[..., ~voltage])
+    assert (lossless[..., voltage] == 1).all() and (seen[..., voltage] < 1).all()
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_goes_on_from_the_same_moment(duplicate):
+    batch, single = ChargingVectorEnv(street(**HOMES), 2), ChargingEnv(street(**HOMES))
+    for env, actions in ((batch, np.ones((2, 7))), (single, dict.fromkeys(batch.agents, 1))):
+        env.reset(seed=1)
+        for _ in range(9):
+            env.step(actions)
+        twin = duplicate(env)
+        theirs = [twin.step(actions)[:2] for _ in range(20)]
+        np.testing.assert_equal([env.step(actions)[:2] for _ in range(20)], theirs)
+
+
+class OneStreet(gymnasium.Env):
+    """Gymnasium's checker takes no vector environment."""
+
+    def __init__(self, batch):
+        self.batch = batch
+        self.observation_space = batch.single_observation_space
+        self.action_space = batch.single_action_space
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.batch.reset(seed=seed)[0][0], {}
+
+    def step(self, action):
+        seen, reward, ended, truncated, info = self.batch.step(action[None])
+        return seen[0], float(reward[0]), bool(ended[0]), bool(truncated[0]), info
+
+
+def test_the_usual_checks_and_wrappers_pass():
+    check_env(OneStreet(ChargingVectorEnv(street(**HOMES), 1)), skip_render_check=True)
+    parallel_api_test(ChargingEnv(street(**HOMES), continuous=True), 60)
+    env = gymnasium.wrappers.vector.RecordEpisodeStatistics(ChargingVectorEnv(street(), 2))
+    env = gymnasium.wrappers.vector.NormalizeObservation(env)
+    env.reset(seed=0)
+    infos = [env.step(env.action_space.sample())[4] for _ in range(48)]
+    assert infos[-1]["episode"]["l"].tolist() == [48, 48]
+    env = supersuit.normalize_obs_v0(ScalarReward(ChargingEnv(street()), {"user": 1}))
+    env = supersuit.concat_vec_envs_v1(supersuit.pettingzoo_env_to_vec_env_v1(env), 2)
+    env.reset(seed=0)
+    seen = [env.step(np.ones(18, int))[0] for _ in range(60)]
+    assert np.min(seen) >= 0 and np.max(seen) <= 1
+
+
+def policy(observations):
+    return (1000 * observations.sum(axis=-1) % 4).astype(int)
+
+
+@gridsim.register("trained_elsewhere")
+class TrainedElsewhere(gridsim.Controller):
+    actions = "discrete"
+
+    def act(self, observations):
+        return policy(observations)
+
+
+def test_a_controller_sees_and_does_what_it_did_in_the_environment():
+    scenario = street(**HOMES, methods={"m": {"type": "trained_elsewhere"}})
+    env = ChargingVectorEnv(scenario, 1, evaluation=True)
+    seen, ended = env.reset(seed=0)[0], [False]
+    while not ended[0]:
+        seen, _, _, ended, _ = env.step(policy(seen))
+    assert env.measure()[1]["agents"].equals(model_of(scenario).evaluate().tables["agents"])
+
+
+@pytest.mark.parametrize(
+    ("actions", "words"),
+    [
+        (np.ones(9), "shape"),
+        (np.full((2, 9), 2), "charger_0's action 2"),
+        (np.full((2, 9), np.nan), "nan"),
+    ],
+)
+def test_bad_actions_are_refused(actions, words):
+    env = ChargingVectorEnv(street(), 2)
+    env.reset()
+    with pytest.raises(gridsim.InputError, match=words):
+        env.step(actions)

@@ -24,6 +24,17 @@ class OffPeak(gridsim.Charger):
         return self.transformer_load_kw + self.charger_kw < 0.8 * self.rating_kva
 
 
+@gridsim.register("in_time")
+class InTime(gridsim.Controller):
+    """A user's own rule, on arrays."""
+
+    features = ("spare_hours", "hour", "meter_kw", "rating_kva")
+
+    def act(self, observations):
+        spare_hours, hour, meter_kw, rating_kva = observations.T
+        return (spare_hours < 1) | ((hour < 6) & (meter_kw < 0.8 * rating_kva))
+
+
 def scenario(trace, cars, engine, method, **days):
     keys = {"runs": 1, "base_load": str(trace), "homes": cars, "fleet.count": cars, "grid": {}}
     keys |= {"engine": engine, "methods": {"timed": method}, "training_days": 0}
@@ -56,6 +67,7 @@ def compare(trace, cars, mesa_days):
         ("Compiled, valley filling", "compiled", "valley_filling", 365),
         ("Mesa, uncontrolled", "mesa", "uncontrolled", mesa_days),
         ("Mesa, a plug-in agent", "mesa", "off_peak", mesa_days),
+        ("A NumPy Controller", "mesa", "in_time", 180),
     ):
         all_s, setup_s, audit_s = evaluation(trace, cars, engine, kind, days)
         steps = cars * days * STEPS_PER_DAY

@@ -13,10 +13,11 @@ grid: {network: ../../data/feeders/pairs20.json, loads: [0, 1, 2, 3, 4, 5, 6, 7,
 fleet: {charger_kw: 11, trip_kwh: {mean: 16, sd: 4}, arrive: 18:00, depart: 08:00}
 methods:
   valley_filling: {type: valley_filling}
-  dwl: {type: dwl}
+  deaf: {type: dwl, policies: [user, transformer, predicted_load]}
   own_voltage: &voltage
     type: dwl
     policies: [user, transformer, predicted_load, voltage]
     neighbours: nearest
     neighbour_count: 1
   cooperating: {<<: *voltage, cooperation: 1}
+  all_meters: {type: dwl}

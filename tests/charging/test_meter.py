@@ -173,7 +173,8 @@ def test_cooperation_keeps_a_neighbours_voltage_up():
     hours = (
         gridsim.run(scenario, jobs=1).runs.groupby("method", observed=True).violation_hours.mean()
     )
-    assert hours["cooperating"] < 0.7 * hours["own_voltage"] < 0.5 * hours["dwl"]
+    assert hours["cooperating"] < 0.7 * hours["own_voltage"] < 0.5 * hours["deaf"]
+    assert hours["all_meters"] == 0
 
 
 def test_saved_policies_bring_their_signal_and_level(tmp_path):

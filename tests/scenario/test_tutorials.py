@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from support import ROOT
 
 BLOCK = re.compile(r"(?:^`([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -55,3 +56,14 @@ def test_your_own_policy(cli):
 def test_the_plug_ins_page(cli):
     assert follow(cli, "plugins.md") == [0, 0]
     assert list(runs_of("shares").index) == ["proportional", "thrifty"]
+
+
+def test_your_own_device(cli):
+    assert follow(cli, "tutorials/water-heater.md") == [0, 0]
+    runs, names = runs_of("tanks"), {}
+    assert runs.bill["learners"] < 0.9 * runs.bill["thermostat"]
+    page = (ROOT / "docs/tutorials/water-heater.md").read_text("utf-8")
+    exec([text for _, language, text in BLOCK.findall(page) if language == "python"][-1], names)
+    assert names["tanks"].home.nunique() == 6
+    devices = names["results"].tables["devices"].groupby("method", observed=True).drawn_kwh.sum()
+    assert devices["learners"] == pytest.approx(devices["thermostat"], rel=0.15)

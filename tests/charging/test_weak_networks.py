@@ -1,0 +1,101 @@
+"""Devices on feeders that run out of voltage, cable or one phase, and the operators' rules."""
+
+import numpy as np
+import pandapower as pp
+import pytest
+from pytest import approx
+from support import ev9, model_of
+
+import gridsim
+from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
+
+
+def spur(folder, km, max_i_ka=0.2):
+    """Nine homes along one cable, behind a large transformer."""
+    net = pp.create_empty_network(sn_mva=0.1)
+    buses = [pp.create_bus(net, kv) for kv in (20, *[0.4] * 10)]
+    pp.create_ext_grid(net, buses[0])
+    pp.create_transformer(net, buses[0], buses[1], "0.4 MVA 20/0.4 kV")
+    for near, far in zip(buses[1:], buses[2:], strict=False):
+        pp.create_line_from_parameters(net, near, far, km / 9, 0.64, 0.3, 0, max_i_ka)
+        pp.create_load(net, far, 0)
+    pp.to_json(net, str(folder / "spur.json"))
+    return {"network": str(folder / "spur.json")}
+
+
+def evaluate(method, grid, **keys):
+    keys = {"fleet": {"charger_kw": 7.4, "trip_kwh": 15}, "training_days": 8} | keys
+    methods = {"m": {"type": method} if isinstance(method, str) else method}
+    model = model_of(ev9(keys, grid=grid, methods=methods, engine="compiled"))
+    model.train()
+    return model.evaluate()
+
+
+@pytest.mark.parametrize("method", ["dwl", "meter_rule"])
+@pytest.mark.parametrize(
+    ("km", "max_i_ka", "more"),
+    [(1.6, 0.2, {}), (0.2, 0.035, {}), (0.1, 0.1, {"phases": "aab"})],
+    ids=["voltage", "cable", "phase"],
+)
+def test_learners_keep_limits_that_uncontrolled_cars_break(tmp_path, method, km, max_i_ka, more):
+    grid = spur(tmp_path, km, max_i_ka) | more
+    fleet = {"charger_kw": 3.7 if km > 1 else 7.4, "trip_kwh": 12}
+    assert evaluate("uncontrolled", grid, fleet=fleet).metrics["violation_hours"] > 3
+    metrics = evaluate(method, grid, fleet=fleet).metrics
+    assert metrics["violation_hours"] == metrics["unserved_kwh"] == 0
+
+
+def test_solar_is_curtailed_only_as_far_as_the_voltage_needs(tmp_path):
+    keys = {"grid": spur(tmp_path, 1.6), "fleet": [], "pv": {"kw": 25}}
+    free, dwl, volt_watt = (
+        evaluate(m, **keys).metrics for m in ("uncontrolled", "dwl", "volt_watt")
+    )
+    assert free["max_voltage_pu"] > 1.11
+    assert 1.09 < dwl["max_voltage_pu"] < 1.1
+    assert 0 < dwl["curtailed_kwh"] < volt_watt["curtailed_kwh"]
+    var = evaluate("volt_var", **keys).metrics
+    assert var["max_voltage_pu"] < free["max_voltage_pu"] - 0.02 and var["curtailed_kwh"] == 0
+
+
+def test_volt_watt_settles_on_its_curve(tmp_path):
+    fleet = {"count": 1, "at": 10, "charger_kw": 22, "min_kw": 0, "trip_kwh": 29}
+    tables = evaluate("volt_watt", spur(tmp_path, 1), fleet=fleet, homes=0).tables
+    step = tables["grid"].iloc[26]
+    assert step.charging_kw == approx(22 * (step.min_voltage_pu - 0.9) / 0.04, rel=0.01)
+    assert 5 < step.charging_kw < 20
+
+
+def test_dimming_follows_a_broken_limit_for_its_minutes(tmp_path):
+    method = {"type": "dimming", "kw": 2, "minutes": 30}
+    fleet = {"charger_kw": 7, "min_kw": 1.38}
+    power_kw = evaluate(method, spur(tmp_path, 0.2, 0.06), fleet=fleet).tables["grid"].charging_kw
+    assert power_kw[24:30].tolist() == approx([63, 18, 18, 63, 18, 18])
+
+
+@gridsim.register("watches_the_network")
+class Watcher(gridsim.Charger):
+    def decide(self):
+        return self.max_kw <= self.voltage_most_kw or self.must_charge
+
+    def end_turn(self):
+        flow = self.model.solver.flow
+        self.model.seen.append((self.home, self.live_voltage_pu, *(a.copy() for a in flow[:2])))
+
+
+def test_a_live_voltage_is_near_pandapowers_and_cables_are_read(tmp_path):
+    methods = {"m": {"type": "watches_the_network"}}
+    model = model_of(ev9(grid=spur(tmp_path, 1.6), fleet={"charger_kw": 3.7}, methods=methods))
+    model.seen, judge = [], PandapowerSolver(model.case.feeder)
+    for _ in range(30):
+        model.step()
+    for home, live_pu, judge.flow.load_kw[:], judge.flow.load_kvar[:] in model.seen[17::9]:  # noqa: B020
+        judge.solve(0)
+        assert live_pu == approx(judge.flow.voltage_pu[home], abs=0.002) and live_pu < 0.98
+    worst = np.nanmax(model.solver.flow.branch_loading_percent)
+    assert [charger.cable_loading_percent for charger in model.chargers] == approx([worst] * 9)
+
+
+def test_a_strong_network_has_no_gauges_and_the_papers_policies():
+    model = model_of(ev9())
+    assert model.local_policies == ["user", "transformer", "predicted_load"]
+    assert model.street.gauges.live.size == 0

@@ -108,9 +108,12 @@ class Run:
         progress[0] = days.start * case.steps_per_day, days.stop * case.steps_per_day, power_flow
         batch = create_batch(model, task.features, task.bounds, task.actions, *arrays[:2])
         self.batch, self.progress = BoundKernels(batch), progress[0]
-        links = map(self.batch.link, (Batch.observe, Batch.play_decisions))
-        physics = model.environment, *links, model.linked
-        self.kernels = BoundKernels(episode.Episode(*physics, progress, task.codes, arrays[2]))
+        observing, playing = map(self.batch.link, (Batch.observe, Batch.play_decisions))
+        self.kernels = BoundKernels(
+            episode.Episode(
+                model.environment, observing, playing, model.linked, progress, task.codes, arrays[2]
+            )
+        )
         self._look_ahead()
 
     def advance(self) -> bool:

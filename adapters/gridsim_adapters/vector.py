@@ -101,7 +101,7 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
             outcomes, first = self._outcomes[going], max(run.number for run in self._runs) + 1
             self._advance(going, self._links[going], outcomes)
             self._outcomes[going] = outcomes
-            for later, street in enumerate(ended):
+            for later, street in enumerate(ended.tolist()):
                 self._begin(street, first + later)
         rewards = self._rewards.copy() if self._form == "vector" else self._rewards @ self._weights
         return (
@@ -129,7 +129,7 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
         return vars(self) | {"_runs": [save(run) for run in self._runs], "_pool": None}
 
     def __setstate__(self, members: dict[str, Any]) -> None:
-        vars(self).update(members | {"_runs": []})
+        self.__dict__.update(members | {"_runs": []})
         if saved := members["_runs"]:
             outcomes = self._outcomes.copy()
             self._play([number for number, *_ in saved])

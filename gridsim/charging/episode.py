@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridsim.charging.controllers import regrets
-from gridsim.charging.controllers.objectives import TRANSFORMER, reward
+from gridsim.charging.controllers.objectives import TRANSFORMER, reward_of
 from gridsim.charging.environment import Environment, Linked, step
 from gridsim.charging.features import Features, read
 from gridsim.charging.street import Street
@@ -34,11 +34,10 @@ def _pay(street: Street, index: int, objectives: Ints, rewards: NDArray[np.float
     meter = street.meters[index]
     age_steps, meter.age_steps = meter.age_steps, 0
     for place, objective in enumerate(objectives):
-        seen = read(street, index)
         if objective == COST:
-            rewards[place] = -_cost(seen, street.devices[index].wear_cost)
+            rewards[place] = -_cost(read(street, index), street.devices[index].wear_cost)
         else:
-            rewards[place] = reward(seen, objective, True)
+            rewards[place] = reward_of(street, index, objective, True)
     meter.age_steps = age_steps
 
 

@@ -103,7 +103,7 @@ class ChargingModel(Simulation):
         self._history_used = False  # result tables share its memory, as a copy could take gigabytes
         self.batch = BatchDriver(self, kind(self)) if in_batch and not outside else None
 
-    def learners(self) -> list[Any]:
+    def deciders(self) -> list[Any]:
         return [self.batch.controller] if self.batch else self.chargers
 
     def listen(self, signals: Iterable[str]) -> None:
@@ -277,7 +277,7 @@ class ChargingModel(Simulation):
         self.physics = BoundKernels(self.environment)
         self.ac: BoundKernels | None = None
         for stale in ("linked", "_loop"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
 
     def _begin(self, episode: int) -> int:
         """The episode's day. Learners rest if it does not follow the last one."""

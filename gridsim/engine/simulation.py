@@ -232,7 +232,7 @@ class Simulation(mesa.Model, ABC):
         tables["learning"] = self.learning_curve()
         return Outcome(metrics, tables | self._own_tables(tables), self.notices)
 
-    def learners(self) -> list[Any]:
+    def deciders(self) -> list[Any]:
         """Whatever has an `end_episode` and `tables`."""
         return self._ours or []
 
@@ -292,12 +292,12 @@ class Simulation(mesa.Model, ABC):
         if self.step_in_episode == 0:
             self._episode_begun = False
             self._count_episodes(self.totals.copy())
-            for learner in self.learners() if self.learning else ():
+            for learner in self.deciders() if self.learning else ():
                 learner.end_episode()
 
     def _own_tables(self, taken: Iterable[str]) -> dict[str, pd.DataFrame]:
         parts: dict[str, list[pd.DataFrame]] = {}
-        for learner in self.learners():
+        for learner in self.deciders():
             for name, table in learner.tables().items():
                 if not re.fullmatch("[a-z][a-z0-9_]*", str(name)) or name in {*taken, *RESERVED}:
                     raise RunError(

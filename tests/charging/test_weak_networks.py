@@ -1,5 +1,7 @@
 """Devices on feeders that run out of voltage, cable or one phase, and the operators' rules."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandapower as pp
 import pytest
@@ -16,7 +18,7 @@ def spur(folder, km, max_i_ka=0.2):
     buses = [pp.create_bus(net, kv) for kv in (20, *[0.4] * 10)]
     pp.create_ext_grid(net, buses[0])
     pp.create_transformer(net, buses[0], buses[1], "0.4 MVA 20/0.4 kV")
-    for near, far in zip(buses[1:], buses[2:], strict=False):
+    for near, far in pairwise(buses[1:]):
         pp.create_line_from_parameters(net, near, far, km / 9, 0.64, 0.3, 0, max_i_ka)
         pp.create_load(net, far, 0)
     pp.to_json(net, str(folder / "spur.json"))
@@ -88,7 +90,7 @@ def test_a_live_voltage_is_near_pandapowers_and_cables_are_read(tmp_path):
     model.seen, judge = [], PandapowerSolver(model.case.feeder)
     for _ in range(30):
         model.step()
-    for home, live_pu, judge.flow.load_kw[:], judge.flow.load_kvar[:] in model.seen[17::9]:  # noqa: B020
+    for home, live_pu, judge.flow.load_kw[:], judge.flow.load_kvar[:] in model.seen[17::9]:
         judge.solve(0)
         assert live_pu == approx(judge.flow.voltage_pu[home], abs=0.002) and live_pu < 0.98
     worst = np.nanmax(model.solver.flow.branch_loading_percent)

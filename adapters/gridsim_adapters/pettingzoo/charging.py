@@ -64,7 +64,7 @@ class ChargingEnv(GridEnv):
         return vars(self) | {"_model": None, "_run": self._run and save(self._run)}
 
     def __setstate__(self, members: dict[str, Any]) -> None:
-        vars(self).update(members)
+        self.__dict__.update(members)
         if saved := self._run:
             self._observations, self._rewards = self._observations.copy(), self._rewards.copy()
             self._play(saved[0])

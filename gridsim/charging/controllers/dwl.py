@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gridsim.charging.controllers import objectives
+from gridsim.charging.controllers import objectives, regrets
 from gridsim.charging.controllers.actions import CHARGE, DISCHARGE, MATCH
 from gridsim.charging.controllers.regrets import powers_kw, taken_kw
 from gridsim.charging.controllers.rules import carry_out
@@ -38,16 +38,23 @@ class DwlController(NamedTuple):
     objectives: Records
     team: team.Team
     on_meter: bool  # or else on the fill level
+    with_regrets: bool  # whether it has any policy of regrets.py
     guard: bool
     voltage: int  # the number of the policy that is paid once the grid is solved, or NONE
 
     def begin_turn(self, index: int) -> None:
         seen, learners = read(self.street, index), self.team.learners
+        policies, states = learners.policies[index], self.team.transfers.states
         for number, objective in enumerate(self.objectives):
-            if objective.code != objectives.OWN_CODE:
-                states = self.team.transfers.states[number]
-                state = objectives.state(seen, objective.code, states, self.on_meter)
-                learners.policies[index, number].state = state
+            if objectives.OWN_CODE < objective.code < regrets.BILL:
+                policies[number].state = objectives.state(
+                    seen, objective.code, states[number], self.on_meter
+                )
+        if self.with_regrets:  # these read more features, which are then worked out only for them
+            seen = read(self.street, index)
+            for number, objective in enumerate(self.objectives):
+                if objective.code >= regrets.BILL:
+                    policies[number].state = regrets.state(seen, objective.code, states[number])
         learners.agents[index].absent = False
         team.take_in(self.team, index, self.street.now[0].learning)
 
@@ -82,18 +89,26 @@ class DwlController(NamedTuple):
 
     def end_turn(self, index: int) -> None:
         seen, learning = read(self.street, index), self.street.now[0].learning
+        policies, action = self.team.learners.policies[index], int(seen.setpoint_kw > 0)
+        if self.with_regrets or self.team.learners.tables.shape[3] > 3:
+            action = self.pay_regrets(index)
         for number, objective in enumerate(self.objectives):
-            policy = self.team.learners.policies[index, number]
-            if number != self.voltage and policy.state != NONE:
-                if objective.code != objectives.OWN_CODE:
-                    policy.reward = objectives.reward(seen, objective.code, self.on_meter)
-                policy.reward *= objective.weight
+            if number != self.voltage and policies[number].state != NONE:
+                if objectives.OWN_CODE < objective.code < regrets.BILL:
+                    policies[number].reward = objectives.reward(seen, objective.code, self.on_meter)
+                policies[number].reward *= objective.weight
         final = self.voltage == NONE and self.is_done(index)
-        learners = self.team.learners
-        action = _executed(seen, learners.agents[index].action, learners.tables.shape[3] - 1)
         team.give_out(self.team, index, action, final, learning)
         if self.voltage != NONE:
             self.post_voltage(index)
+
+    def pay_regrets(self, index: int) -> int:
+        """Returns the action that was executed."""
+        seen, learners = read(self.street, index), self.team.learners
+        for number, objective in enumerate(self.objectives):
+            if objective.code >= regrets.BILL and learners.policies[index, number].state != NONE:
+                learners.policies[index, number].reward = regrets.reward(seen, objective.code)
+        return _executed(seen, learners.agents[index].action, learners.tables.shape[3] - 1)
 
     def settle(self) -> None:
         """Pay the voltage policy. A car may also have left before its driver said."""
@@ -102,7 +117,7 @@ class DwlController(NamedTuple):
             if not learner.awaiting_next_state:
                 continue
             if self.voltage != NONE:
-                reward = objectives.reward_of(self.street, index, objectives.VOLTAGE, True)
+                reward = objectives.reward(read(self.street, index), objectives.VOLTAGE, True)
                 weight = self.objectives[self.voltage].weight
                 self.team.learners.policies[index, self.voltage].reward = weight * reward
                 self.post_voltage(index)
@@ -115,7 +130,7 @@ class DwlController(NamedTuple):
     def post_voltage(self, index: int) -> None:
         """Show the neighbours whether it is charging now, and what that does to its voltage."""
         states = self.team.transfers.states[self.voltage]
-        state = objectives.state_of(self.street, index, objectives.VOLTAGE, states, True)
+        state = objectives.state(read(self.street, index), objectives.VOLTAGE, states, True)
         self.team.learners.policies[index, self.voltage].state = state
         dwl.post(self.team.learners, index)
 

@@ -68,8 +68,6 @@ def has_stake(seen: Features) -> bool:
 @kernel
 def state(seen: Features, objective: int, states: int, on_meter: bool) -> int:
     """NONE if the policy has no stake in this turn."""
-    if objective >= regrets.BILL:
-        return regrets.state(seen, objective, states)
     if not has_stake(seen):
         return NONE
     if objective == SCARCITY:
@@ -98,8 +96,6 @@ def state(seen: Features, objective: int, states: int, on_meter: bool) -> int:
 @kernel
 def reward(seen: Features, objective: int, on_meter: bool) -> float:
     """For the turn that the charger has just taken. The voltage's holds once the grid is solved."""
-    if objective >= regrets.BILL:
-        return regrets.reward(seen, objective)
     if not has_stake(seen):
         return 0.0
     if objective == VOLTAGE:
@@ -111,9 +107,13 @@ def reward(seen: Features, objective: int, on_meter: bool) -> float:
 
 @kernel
 def state_of(street: Street, index: int, objective: int, states: int, on_meter: bool) -> int:
+    if objective >= regrets.BILL:
+        return regrets.state(read(street, index), objective, states)
     return state(read(street, index), objective, states, on_meter)
 
 
 @kernel
 def reward_of(street: Street, index: int, objective: int, on_meter: bool) -> float:
+    if objective >= regrets.BILL:
+        return regrets.reward(read(street, index), objective)
     return reward(read(street, index), objective, on_meter)

@@ -42,7 +42,10 @@ DELAY = layout(visit=int, minutes=float)
 @kernel
 def carry_out(street: Street, index: int, action: int, on_meter: bool, guard: bool) -> float:
     """The setpoint for an action that was chosen on the device's own readings."""
-    seen, meter = read(street, index), street.meters[index]
+    meter = street.meters[index]
+    if action <= CHARGE and not (street.now[0].pauses or meter.age_steps):  # the usual case
+        return switched(street, index, action == CHARGE, guard)
+    seen = read(street, index)
     if seen.pauses and seen.max_kw > 0:
         fitting_kw = min(seen.voltage_most_kw, seen.loading_most_kw, seen.max_kw)
         fitting_kw *= fitting_kw >= min(seen.least_kw, seen.max_kw)
@@ -80,14 +83,17 @@ def _is_held_back(street: Street, index: int, seen: Features, action: int, power
 
 
 @kernel
-def least_loss(seen: Features, objectives: Ints) -> int:
+def least_loss(street: Street, index: int, objectives: Ints) -> int:
     """The first action for which these policies' losses have the lowest sum."""
-    charging, powers = 0.0, regrets.powers_kw(seen)
-    wait = charge = match = discharge = 0.0
+    seen, charging = read(street, index), 0.0
     for objective in objectives:
-        if objective < regrets.BILL:
-            charging += gain(seen, objective) if has_stake(seen) else 0.0
-        elif objective != regrets.COMFORT:
+        charging += gain(seen, objective) if objective < regrets.BILL and has_stake(seen) else 0.0
+    if not seen.pauses:  # it then has no other policies
+        return CHARGE if charging > 0 else WAIT
+    seen = read(street, index)
+    powers, wait, charge, match, discharge = regrets.powers_kw(seen), 0.0, 0.0, 0.0, 0.0
+    for objective in objectives:
+        if objective >= regrets.BILL and objective != regrets.COMFORT:
             best = regrets.best_of(seen, objective, powers)
             wait += regrets.regret(seen, objective, powers[0], best)
             charge += regrets.regret(seen, objective, powers[1], best)
@@ -144,7 +150,9 @@ class Rules(NamedTuple):
         elif settings.rule == VALLEY_FILLING:
             on = fills_valley(street, index)
         elif settings.rule == METER_RULE:
-            return carry_out(street, index, least_loss(seen, self.objectives), True, settings.guard)
+            return carry_out(
+                street, index, least_loss(street, index, self.objectives), True, settings.guard
+            )
         elif settings.rule != UNCONTROLLED or seen.kind_number != CAR:
             return guarded(street, index, self.other_kw(index), settings.guard)
         return switched(street, index, on, settings.guard)

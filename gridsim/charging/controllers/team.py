@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pandapower.topology import create_nxgraph
 
-from gridsim.charging.controllers import objectives
+from gridsim.charging.controllers import objectives, regrets
 from gridsim.charging.controllers.actions import count_actions
 from gridsim.charging.controllers.dwl import OBJECTIVE, DwlController
 from gridsim.charging.controllers.policies import BuiltInPolicy, Policy
@@ -154,7 +154,9 @@ def create_controller(
             transfer.renew(agents.learners, car)
         agents.learners.agents["absent"][newcomers] = True
     voltage = next((n for n, (code, *_) in enumerate(rows) if code == objectives.VOLTAGE), NONE)
-    return DwlController(street, np.array(rows, OBJECTIVE), agents, on_meter, method.guard, voltage)
+    table = np.array(rows, OBJECTIVE)
+    with_regrets = bool(table["code"].max() >= regrets.BILL)
+    return DwlController(street, table, agents, on_meter, with_regrets, method.guard, voltage)
 
 
 def _neighbours(case: "ChargingCase", method: Dwl, devices: Records, members: Ints) -> Ints:

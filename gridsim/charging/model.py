@@ -85,7 +85,9 @@ class ChargingModel(Simulation):
         self.controller = self.agent_class.create_controller(self, case.seeds(run, "agents"))
         self.rules, self.sight = BoundKernels(self.controller), BoundKernels(self.street)
         self._bind_environment()
-        self.chargers: list[Charger] = self.create_agents(range(case.device_count))
+        self.chargers: list[Charger] = self.create_agents(
+            range(0 if outside else case.device_count)
+        )
         self.devices: list[Device] = [  # the user's own
             registered(DEVICE_KIND)[group.name](
                 self, row, case.scenario.devices[group.name].model_extra

@@ -1,10 +1,11 @@
 """Finds users' code in a model, which the compiled loop would not call."""
 
+import os
 from collections.abc import Iterable
 from inspect import getattr_static, isfunction
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 def overridden(item: object) -> list[str]:
@@ -29,4 +30,4 @@ def find_override(items: Iterable[object]) -> str | None:
 
 def _is_ours(member: object) -> bool:
     function = getattr(member, "fget", getattr(member, "__func__", member))
-    return isfunction(function) and Path(function.__code__.co_filename).is_relative_to(_PACKAGE)
+    return isfunction(function) and function.__code__.co_filename.startswith(_PACKAGE)

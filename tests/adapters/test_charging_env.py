@@ -139,8 +139,11 @@ def test_observations_are_the_chargers_properties():
     scenario = ev9(SPREAD, tariff=[{"start": "08:00", "price": 2}, {"start": "23:00", "price": 1}])
     env, rng = ChargingEnv(scenario, features=Features._fields), np.random.default_rng(0)
     observations, _ = env.reset()
+    chargers = [gridsim.Charger.__new__(gridsim.Charger) for _ in observations]
+    for index, charger in enumerate(chargers):  # an environment needs no Mesa agents of its own
+        charger.index, charger.sight = index, env._model.sight
     for _ in range(100):
-        for charger, row in zip(env._model.chargers, observations.values(), strict=True):
+        for charger, row in zip(chargers, observations.values(), strict=True):
             assert row.tolist() == [np.float32(getattr(charger, name)) for name in env.features]
         observations, *_ = env.step({agent: rng.integers(2) for agent in env.agents})
     with pytest.raises(InputError, match="Did you mean 'soc'"):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gridsim.charging import environment
-from gridsim.charging.batch import Batch
+from gridsim.charging.batch import TERMS, Batch
 from gridsim.devices.device import NEVER
 from gridsim.engine.binding import BoundKernels
 from gridsim.engine.kernels import Floats, as_python
@@ -27,8 +27,9 @@ class Rehearsal:
         self.street = self.environment.street
         self.street.now["learning"], self.street.now["step"] = True, NEVER
         self._steps_per_day, count = case.steps_per_day, len(self.street.devices)
-        unseen = np.zeros(0, np.int64), np.zeros((0, 0), np.float32)
-        self._batch = Batch(self.street, self.environment.queue, *unseen, np.zeros(count))
+        unseen, terms = np.zeros(0, [("soc", np.float32)]), np.zeros(1, TERMS)
+        queue = self.environment.queue
+        self._batch = Batch(self.street, queue, terms, unseen, unseen, np.zeros(count))
         self._physics, self._turns = BoundKernels(self.environment), BoundKernels(self._batch)
         self._decide: Callable[[], Floats] = self._batch.decisions.copy
 
@@ -48,7 +49,7 @@ class Rehearsal:
 
     def take_turns(self, queued: int) -> None:
         self._batch.decisions[:] = self._decide()
-        self._turns.play_decisions(queued, 0, False)
+        self._turns.play_decisions()
 
     def solve_grid(self) -> bool:
         return True

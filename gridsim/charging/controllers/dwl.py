@@ -69,9 +69,9 @@ class DwlController(NamedTuple):
             len(self.objectives),
         )
         exploring = min(1.0, 2 * device.arrival_share) * self.street.now[0].learning
-        if exploring and self.street.now[0].pauses:  # it breaks no limit that is broken already
-            seen = read(self.street, index)
-            exploring *= min(seen.voltage_most_kw, seen.loading_most_kw) > 0 or device.kind > CAR
+        for number in range(local * self.with_regrets):  # and none explores near a limit
+            if self.objectives[number].code >= regrets.LOADING:
+                exploring *= learners.policies[index, number].state == NONE
         action, winner = dwl.arbitrate(learners, index, exploring), learners.agents[index].winner
         if winner == NONE:
             device.winner = RANDOM

@@ -153,10 +153,21 @@ def create_controller(
         for car in newcomers:
             transfer.renew(agents.learners, car)
         agents.learners.agents["absent"][newcomers] = True
+    for number, (code, weight, *_) in enumerate(rows):
+        if code >= regrets.LOADING:
+            _know_limits(agents.learners.tables[:, number, : states[number]], weight)
     voltage = next((n for n, (code, *_) in enumerate(rows) if code == objectives.VOLTAGE), NONE)
     table = np.array(rows, OBJECTIVE)
     with_regrets = bool(table["code"].max() >= regrets.BILL)
     return DwlController(street, table, agents, on_meter, with_regrets, method.guard, voltage)
+
+
+def _know_limits(cells: Records, weight: float) -> None:
+    """A limit is met too seldom to learn by breaking it, so its policy is given its values."""
+    _, states, columns = cells.shape
+    unsafe = np.arange(states)[:, None] >> np.arange(columns - 1) & 1 == 0
+    cells["value"][:, :, :-1] = -weight * regrets.LIMIT_COST * unsafe
+    cells["value"][:, :, -1], cells["received"] = weight * regrets.LIMIT_COST, True
 
 
 def _neighbours(case: "ChargingCase", method: Dwl, devices: Records, members: Ints) -> Ints:

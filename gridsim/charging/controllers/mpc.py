@@ -20,8 +20,8 @@ from gridsim.registry import register
 if TYPE_CHECKING:
     from gridsim.charging.model import ChargingModel
 
-BLOCK_HOURS = 1
-RESERVE_PERCENT = 3.0  # of each limit, kept in the blocks ahead for the forecasts' errors
+BLOCK_HOURS = {"cost": 1, "peak": 2}  # after the steps that will be carried out
+EARLY_HOURS = 1.0  # cars are planned to be full this early, so that errors can be made up
 BROKEN = (
     "mpc could not keep the network's limits with every car and house served, and broke them as "
     "little as it could foresee: see the violations table."
@@ -39,6 +39,9 @@ class Mpc(Controller):
         self._network, self._next_step = Network(model.case), NEVER
         self._follower = Follower(model.street, self._network)
         self._period = steps_in(self.settings.replan_minutes / 60, model.case.steps_per_day)
+        devices = model.street.devices
+        on_off_kw = devices["rated_kw"][devices["least_kw"] >= devices["rated_kw"]]
+        self._half_kw = on_off_kw.sum() / max(len(devices), 1) / 2
         links = model.case.scenario.communication
         if links.delay_minutes or links.loss:
             model.notices.append("mpc has perfect links: `communication` does not apply to it.")
@@ -48,7 +51,7 @@ class Mpc(Controller):
         if step < self._next_step - 1:  # an evaluation begins
             self._forecaster, self._planner = (
                 Forecaster(model),
-                Planner(self._network, RESERVE_PERCENT),
+                Planner(self._network, self._period),
             )
             self._due = self._day_ends = self._next_step = step
         if step >= self._day_ends:
@@ -73,13 +76,20 @@ class Mpc(Controller):
 
     def _make_plan(self, step: int) -> Plan:
         day = self.model.steps_per_episode
-        block = steps_in(BLOCK_HOURS, day)
+        block = steps_in(BLOCK_HOURS[self.settings.objective], day)
         edges = block_edges(step, step + self._period, (step + day) // block * block, block)
-        problem = Formulation(self._forecaster.outlook(edges))
-        problem.add_bill()
-        if self.settings.objective == "peak":
-            problem.add_peaks(self._peak_kw)
-        problem.break_ties()
-        if not (plan := self._planner.rough_plan(problem)):
-            raise RunError(f"HiGHS found no plan at {self.model.case.time_of(step)}.")
-        return plan
+        for early_hours in (EARLY_HOURS, 0.0):  # but no limit is broken for that
+            problem = Formulation(self._forecaster.outlook(edges, early_hours))
+            if self.settings.objective == "cost":
+                problem.add_bill()
+            else:
+                problem.add_peaks(self._peak_kw)
+            problem.break_ties()
+            if not (plan := self._planner.rough_plan(problem)):
+                raise RunError(f"HiGHS found no plan at {self.model.case.time_of(step)}.")
+            if not plan.allowed.any():
+                break
+        # A peak that must rise anyway may do so by half of an on/off charger, as rounding would.
+        return plan._replace(
+            peak_kw=plan.peak_kw + self._half_kw * (plan.peak_kw > self._peak_kw + 1e-6)
+        )

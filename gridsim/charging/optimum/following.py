@@ -70,7 +70,8 @@ class Follower:
         power_kw = np.where(tracks, gain_kwh * per_kwh / now["step_hours"], power_kw)
         power_kw[abs(power_kw) < WITHIN_KW] = 0
         # Panels give all that they can, unless the plan holds them back or exports cost money.
-        free = (self._kinds == PV) & ~plan.curtails[block] & (now["price"] >= 0)
+        costs_money = plan.peak_kw == np.inf and min(now["price"], now["export_price"]) < 0
+        free = (self._kinds == PV) & ~plan.curtails[block] & (not costs_money)
         return np.where(free, -np.inf, power_kw + np.sign(power_kw) * 1e-12)
 
     def _balance_homes(self, planned_kw: Floats) -> None:
@@ -93,9 +94,7 @@ class Follower:
     def _hold_peak(self, peak_kw: float) -> None:
         """Give way above the planned peak. Below it, cars take up the room."""
         least_kw, stores = self._street.devices["least_kw"], 1.0 * (self._kinds != PV)
-        on = (self._power_kw > 0) & (least_kw >= self._street.devices["rated_kw"])
-        allowed_kw = peak_kw + (least_kw[on].mean() / 2 if on.any() else 0)
-        if (over_kw := self.total_kw() - allowed_kw) > WITHIN_KW:
+        if (over_kw := self.total_kw() - peak_kw) > WITHIN_KW:
             self._give_way(stores, over_kw)
         room_kw, cars = peak_kw - self.total_kw(), np.flatnonzero(self._kinds == CAR)
         cars = cars[self._setpoints.high_kw[cars] > self._power_kw[cars]]

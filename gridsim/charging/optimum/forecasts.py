@@ -18,6 +18,7 @@ from gridsim.charging.optimum.outlook import (
     lasting_stays,
 )
 from gridsim.charging.street import CONDITIONS, HABIT_DAYS
+from gridsim.devices.car import TAPERED
 from gridsim.devices.device import CAR, NEVER, OWN
 from gridsim.engine.kernels import Floats, Ints, Records
 
@@ -66,8 +67,8 @@ class Forecaster:
         stated = devices["due_step"] - devices["idle_steps"] - self._early_steps
         return np.where(devices["kind"] == CAR, stated, np.inf)
 
-    def outlook(self, edges: Ints) -> Outlook:
-        """It may reach up to a day ahead."""
+    def outlook(self, edges: Ints, early_hours: float) -> Outlook:
+        """Up to a day ahead. Cars are to be full `early_hours` early, while that is far off."""
         case, street, steps = self._case, self._street, np.arange(edges[0], edges[-1])
         slots, hours = steps % case.steps_per_day, (steps - steps[0]) * case.step_hours
         fading = 0.5 ** (hours / LOAD_ERROR_HOURS)[:, None]
@@ -89,10 +90,11 @@ class Forecaster:
             corrected(usual_kw.clip(min=0) * case.kvar_per_kw, street.load_kvar),
             corrected(other_kw[:, None], other_now_kw)[:, 0],
             edges[:-1] - case.steps_per_day * (edges[:-1] > edges[0]),
-            block_conditions(self._conditions(hours), edges, bool(case.scenario.tariff)),
+            block_conditions(self._conditions(hours), edges),
             street.devices,
             np.append(
-                self._car_stays(edges[-1]), lasting_stays(street, is_managed(street.devices))
+                self._car_stays(edges[-1], early_hours),
+                lasting_stays(street, is_managed(street.devices)),
             ),
             block_means(use_kwh, edges),
         )
@@ -121,7 +123,7 @@ class Forecaster:
             prospect["sun"][1:] = (prospect["sun"][1:] * (1 + error)).clip(max=1)
         return prospect
 
-    def _car_stays(self, end: int) -> Records:
+    def _car_stays(self, end: int, early_hours: float) -> Records:
         devices, step, day = self._street.devices, self._step, self._case.steps_per_day
         managed, leaves = is_managed(devices), self.leaves().clip(min=step + 1e-3)
         here = np.flatnonzero(managed & devices["plugged_in"] & (devices["kind"] == CAR))
@@ -145,4 +147,10 @@ class Forecaster:
         stays["end_kwh"] = devices["target_kwh"][stays["device"]]
         drained_kwh = (devices["target_kwh"][car] - visits["trip_kwh"]).clip(min=0)
         stays["start_kwh"] = np.append(devices["energy_kwh"][here], drained_kwh[awaited])
+        cars = devices[stays["device"]]
+        hours = (stays["end_kwh"] - stays["start_kwh"]) / (cars["rated_kw"] * cars["efficiency"])
+        hours *= np.where(cars["target_kwh"] > cars["taper_kwh"], 1 / TAPERED, 1)  # at the most
+        stay_hours = (stays["depart"] - stays["arrive"]) * self._case.step_hours
+        spare_hours = np.minimum(stay_hours - hours, stay_hours - 2 * early_hours)
+        stays["depart"] -= spare_hours.clip(0, early_hours) / self._case.step_hours
         return stays

@@ -33,8 +33,7 @@ if TYPE_CHECKING:
 PLANNED_KINDS = tuple(kind for kind in KINDS if kind != "own")
 AT_ONCE = 5_000  # device-steps: a run with no more is planned in one piece
 AHEAD_HOURS, HURRIED_HOURS = 1, 3  # the blocks of the days ahead, and of all once time has run out
-DAYS_AHEAD = 2
-RESTORING_PRICE = 300.0  # under `peak`, in highest prices: enough to outweigh the last day's peak
+RESTORING_PRICE = 300.0  # for each kWh under `peak`: enough to outweigh the last day's peak
 
 
 class Foresight:
@@ -97,10 +96,11 @@ class Foresight:
         day, stop = self.case.steps_per_day, self.steps[-1] + 1
         at_once = len(self.steps) * self._managed.sum() <= AT_ONCE or len(self.steps) == day
         self._until = stop if at_once else step + day
-        end = min(self._until + DAYS_AHEAD * day, stop)
+        end = min(self._until + day, stop)
         if not self.hurried:
             edges = block_edges(step, self._until, end, steps_in(AHEAD_HOURS, day))
-            if plan := self._planner.exact_plan(problem := self._formulate(edges), at_once):
+            prove = at_once and self.objective == "cost"
+            if plan := self._planner.exact_plan(problem := self._formulate(edges), prove):
                 self._note_peak_weights(problem)
                 return plan
         self.hurried, self._planner.budget, self._until = True, Budget(), step + day
@@ -113,15 +113,14 @@ class Foresight:
         """The warm-up day is not billed, but it counts while the end is out of sight."""
         problem, ends = Formulation(self._outlook(edges, self._managed)), edges[-1] > self.steps[-1]
         unbilled = (edges[:-1] < self.case.evaluation_steps.start) & ends
-        problem.add_bill(1 - unbilled * (self.objective == "cost"))
-        if self.objective == "peak":
+        if self.objective == "cost":
+            problem.add_bill(~unbilled)
+        else:
             problem.add_peaks()
         if ends:
             price = self.settlement.price
             problem.add_settlement(
-                self._settlement(
-                    price if self.objective == "cost" else RESTORING_PRICE * problem.scale
-                )
+                self._settlement(price if self.objective == "cost" else RESTORING_PRICE)
             )
         problem.break_ties()
         return problem
@@ -161,7 +160,7 @@ class Foresight:
             block_means(load_kvar, edges),
             block_means(self._other_kw[rows], edges),
             edges[:-1],
-            block_conditions(case.conditions[self.steps[rows]], edges, bool(case.scenario.tariff)),
+            block_conditions(case.conditions[self.steps[rows]], edges),
             devices,
             np.append(stays, lasting_stays(self._street, chosen)),
         )

@@ -10,8 +10,8 @@ from gridsim.charging.optimum.stores import Stores
 from gridsim.devices.device import CAR, PV
 from gridsim.engine.kernels import Floats, Ints
 
-# Weights, where a kWh at the highest price is 1. Each aim outweighs those after it: cars
-# (stores.py), the network (limits.py), the peak if that is the objective, the bill, and these ties.
+# Weights, where a kWh is 1 at the highest price. Each aim outweighs those after it: cars
+# (stores.py), the network (limits.py), the peak or the bill, and these ties.
 PEAK_COST = 1e3  # for each kW of a day's peak
 DELAY_COST = 2e-6  # for each hour by which a car's kWh is put off
 CYCLING_COST = 1e-5  # for each kWh that a store gives out, or that panels do not
@@ -36,7 +36,7 @@ class Formulation:
     """A home's load in a block is its `fixed_kw`, and the sum of its cells' power."""
 
     def __init__(self, outlook: Outlook, relaxed: bool = False) -> None:
-        self.outlook, self.program, self.relaxed = outlook, Program(), relaxed
+        self.outlook, self.program = outlook, Program()
         self.stores = stores = Stores(self.program, outlook, relaxed)
         drawing, giving = np.flatnonzero(stores.drawn >= 0), np.flatnonzero(stores.given >= 0)
         cells = np.append(drawing, giving)
@@ -48,6 +48,7 @@ class Formulation:
         self.directions = Pairs(stores.drawn[both], stores.given[both])
         self.trades = Pairs(*np.zeros((2, 0), np.int64))  # imports and exports, if those earn more
         self.peaks = self.peak_rows = np.zeros(0, np.int64)
+        self.waste_pays = False  # whether a store could gain by charging and discharging at once
         self.scale = 1.0  # the price whose weight is 1
 
     def load_kw(self, values: Floats) -> Floats:
@@ -83,15 +84,17 @@ class Formulation:
         concave = sell[block] > buy[block]
         self.trades = Pairs(imports[concave], exports[concave])
         self._add_hull(self.trades)
-        if concave.any() or prices.min() < 0:  # or else nothing is gained by doing both
+        self.waste_pays = concave.any() or prices.min() < 0
+        if self.waste_pays:
             self._add_hull(self.directions)
         giving = stores.given >= 0
         wear_cost = stores.of("wear_cost") * weights[stores.block] * wear
         program.cost[stores.given[giving]] += wear_cost[giving]
 
     def add_peaks(self, so_far_kw: float = -np.inf) -> None:
-        """The sum of the days' peaks. The first day has already reached `so_far_kw`."""
+        """The sum of the days' peaks, and then the energy used. The first has `so_far_kw` already."""
         outlook, program = self.outlook, self.program
+        program.cost[self.columns] += self.signs * outlook.hours[self.blocks]
         days, day = np.unique(outlook.days, return_inverse=True)
         least_kw = np.where(days == days[0], so_far_kw, -np.inf)
         self.peaks = program.add_columns(keys("peak", 0, days), least_kw, cost=PEAK_COST)

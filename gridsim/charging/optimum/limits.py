@@ -24,6 +24,7 @@ ALIKE = 0.95  # limits whose slopes have a higher cosine are watched one at a ti
 EXCESS_COST = 3e4  # for each kWh too many, at the home that matters most
 TIERS = ((3, 1), (10, 2), (30, 4), (np.inf, 8))  # further percent of excess, and its cost's factor
 FORESEEN_WITHIN = 2.0  # percent: an excess that cannot be avoided is not worked out more finely
+RESERVE_PERCENT, RESERVE_FACTOR = 3.0, 0.05  # the room that forecasts need, and its cost's factor
 UNFILLED = 0.5  # of a least power: the room that is left over, on average
 SHARES = 0.8 ** np.arange(30)  # of the loads, tried in turn where they are too much
 
@@ -88,8 +89,9 @@ class Network:
 class Lines:
     """The limits that plans have broken so far, as `slopes @ load_kw <= room` in each block."""
 
-    def __init__(self, network: Network, reserve_percent: float) -> None:
-        self.network, self._reserve_percent = network, reserve_percent
+    def __init__(self, network: Network, reserve_from: int | None) -> None:
+        """From block `reserve_from` on, a plan leaves some room if it can."""
+        self.network, self._reserve_from = network, reserve_from
         self.limits, self.signs = np.zeros((2, 0), np.int64)
         self.slopes = np.zeros((0, network.homes))
         self.room = self.excess = np.zeros((0, 0))  # by block, and by line or by limit
@@ -119,16 +121,15 @@ class Lines:
         actual = excess[:, self.limits]
         actual = np.where(signs[:, self.limits] == -self.signs, -200 - actual, actual)
         drawn = load_kw @ self.slopes.T
-        margins = margin + self._reserve(problem)
-        self.room = drawn - actual - margins
+        self.room = drawn - actual - margin
         if old_room.shape != (len(points), known):
             return np.inf, np.inf
         expected = drawn[:, :known] - old_room  # beyond the margin
         if tighten:
             self.room[:, :known] = np.minimum(self.room[:, :known], old_room)
         unseen = np.inf if len(self.limits) > known else 0.0
-        error = actual[:, :known] - expected
-        knowingly = (expected - margins[:, :known] > 1e-6).any(axis=1, keepdims=True)
+        error = actual[:, :known] + margin - expected
+        knowingly = (expected - margin > 1e-6).any(axis=1, keepdims=True)
         self.allowed = excess.clip(min=0) * knowingly
         foreseen = np.where(expected > 1e-6, expected + FORESEEN_WITHIN, 0)
         surprise = (actual[:, :known] - foreseen).max(initial=unseen)
@@ -136,11 +137,11 @@ class Lines:
 
     def constrain(self, program: Program, problem: Formulation) -> None:
         """Add the rows that could bind. Each may be broken, at a price that rises in tiers."""
-        outlook, blocks = problem.outlook, problem.blocks
+        outlook, blocks, reserve = problem.outlook, problem.blocks, self._reserve(problem)
         for line, slopes in enumerate(self.slopes):
             largest = abs(slopes).max()
             factors = problem.signs * slopes[problem.homes] / largest
-            room_kw = (self.room[:, line] - outlook.fixed_kw @ slopes) / largest
+            room_kw = (self.room[:, line] - reserve[:, line] - outlook.fixed_kw @ slopes) / largest
             reach_kw = factors.clip(min=0) * problem.program.upper[problem.columns]
             binds = np.bincount(blocks, reach_kw, len(room_kw)) > room_kw
             names = 2 * self.limits[line] + (self.signs[line] < 0), outlook.edges[:-1][binds]
@@ -148,23 +149,20 @@ class Lines:
             used = binds[blocks] & (factors != 0)
             row = rows[(binds.cumsum() - 1)[blocks[used]]]
             program.add_terms(row, problem.columns[used], factors[used])
-            for percent, factor in TIERS:
+            spare = [(reserve[binds, line], RESERVE_FACTOR)] * (self._reserve_from is not None)
+            for percent, factor in (*spare, *TIERS):
                 cost = factor * EXCESS_COST * outlook.hours[binds]
-                beyond = program.add_columns(
-                    keys(f"by {percent}", *names), 0, percent / largest, cost
-                )
+                beyond = program.add_columns(keys(f"x{factor}", *names), 0, percent / largest, cost)
                 program.add_terms(rows, beyond, -1)
 
     def _reserve(self, problem: Formulation) -> Floats:
-        """By block and line: room that is kept after the present step, if the plan is only rough.
-
-        It is for the forecasts' errors, and for a device whose least power does not quite fit.
-        """
+        """By block and line: room for the forecasts' errors, and for chargers that do not fit."""
         stores, reserve = problem.stores, np.zeros((len(problem.outlook.steps), len(self.limits)))
-        if self._reserve_percent:
+        if self._reserve_from is not None:
             effects = stores.of("least_kw")[:, None] * abs(self.slopes.T[stores.home])
             np.maximum.at(reserve, stores.block, UNFILLED * effects)
-            reserve[0], reserve[1:] = 0, reserve[1:] + self._reserve_percent
+            reserve += RESERVE_PERCENT
+            reserve[: self._reserve_from] = 0
         return reserve
 
     def _watch(self, excess: Floats, signs: Ints) -> None:

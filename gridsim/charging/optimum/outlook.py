@@ -50,10 +50,8 @@ def block_means(by_step: Any, edges: Ints) -> Floats:
     return (np.add.reduceat(by_step, edges[:-1] - edges[0]).T / np.diff(edges)).T
 
 
-def block_conditions(by_step: Records, edges: Ints, has_tariff: bool) -> dict[str, Floats]:
-    """With no tariff, every kWh that a home imports costs the same."""
-    means = {name: block_means(by_step[name], edges) for name in by_step.dtype.names}
-    return means if has_tariff else means | {"price": np.ones(len(edges) - 1)}
+def block_conditions(by_step: Records, edges: Ints) -> dict[str, Floats]:
+    return {name: block_means(by_step[name], edges) for name in by_step.dtype.names}
 
 
 def steps_in(hours: float, steps_per_day: int) -> int:

@@ -1,21 +1,25 @@
 """Solves one outlook after another, under the network's limits."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gridsim.charging.optimum.branching import search
 from gridsim.charging.optimum.formulation import Formulation
 from gridsim.charging.optimum.limits import Lines, Network
 from gridsim.charging.optimum.program import MIP_GAP, Budget, Program, Solution
-from gridsim.charging.optimum.rounding import add_binaries, round_off
+from gridsim.charging.optimum.rounding import round_cars, round_pairs
 from gridsim.charging.optimum.switching import Switching
 from gridsim.engine.kernels import Bools, Floats, Ints
 
 MARGIN_PERCENT = 0.03  # that an exact plan keeps from each limit at first: see limits.py
 FREE_ROUNDS, ROUNDS = 4, 12  # of moving the lines either way, and in all
 ROUGH_PERCENT = 2.0  # an error that a rough plan leaves to be corrected as it is followed
-ROUNDINGS = 12
-MAX_BINARIES = 1_500  # beyond this, HiGHS takes long and gains little
+ROUNDINGS = 200
+INTERIOR_COLUMNS = 10_000  # the simplex is slow to level the load of a larger program
+
+Rounding = Callable[[Program, Formulation, Floats], bool]
 
 
 class Plan(NamedTuple):
@@ -34,43 +38,45 @@ class Plan(NamedTuple):
 class Planner:
     """Each solve starts from the last one's basis, and the limits that have been broken so far."""
 
-    def __init__(self, network: Network, reserve_percent: float = 0.0) -> None:
-        self.lines, self.budget = Lines(network, reserve_percent), Budget()
+    def __init__(self, network: Network, reserve_from: int | None = None) -> None:
+        self.lines, self.budget = Lines(network, reserve_from), Budget()
         self.relaxation: Solution | None = None  # of the last problem
         self._plan: Plan | None = None
         self._latest: Solution | None = None
 
     def rough_plan(self, problem: Formulation) -> Plan | None:
-        """As if devices could take any power. An error within the margin is let pass."""
-        solution = self._relax(problem, tolerance=ROUGH_PERCENT)
-        program = problem.program.copy()
-        if solution and round_off(program, problem, solution.values, pairs_only=True):
-            solution = self._solve(program, problem) or solution
-        return solution and self._keep(problem, solution)
+        """As if devices could take any power."""
+        if not (relaxed := self._relax(problem, ROUGH_PERCENT)):
+            return None
+        values = self._round(problem, relaxed, round_pairs)
+        return self._keep(problem, values)
 
     def exact_plan(self, problem: Formulation, prove: bool) -> Plan | None:
         """One that the devices can follow. With `prove`, a small one is also searched in full."""
         if not (relaxed := self._relax(problem, tolerance=0.0)):
             return None
-        switching, least = Switching(problem, relaxed.values), np.inf
-        columns, margin = problem.stores.drawn[switching.cells], MARGIN_PERCENT
-        for _ in range(ROUNDS):
-            program = problem.program.copy()
-            if len(columns):
+        switching, least, margin = Switching(problem, relaxed.values), np.inf, MARGIN_PERCENT
+        stores, cells = problem.stores, switching.cells
+        for done in range(ROUNDS):
+            if len(cells):
                 switching.arrange(relaxed.values, self.lines)
-                program.lower[columns] = program.upper[columns] = switching.power_kw[
-                    switching.cells
-                ]
-            solution = self._round(program, problem, None if len(columns) else relaxed) or relaxed
-            gap = solution.objective - relaxed.objective
+            solution = self._solve(problem, stores.drawn[cells], switching.power_kw[cells])
+            if not solution:
+                return None
+            values = self._round(problem, solution, round_pairs, round_cars)
+            program = self._constrained(problem)
+            gap = program.cost @ values + program.constant - relaxed.objective
             if prove and gap > MIP_GAP * abs(relaxed.objective):
-                solution = self._search(program, problem, solution)
-            error, _ = self.lines.check(problem, problem.load_kw(solution.values), margin, True)
+                # A car that tapers keeps its steps, as its least power is no constant.
+                kept = stores.drawn[stores.tapers & (stores.drawn >= 0)]
+                program.lower[kept] = program.upper[kept] = values[kept]
+                values = search(program, problem, values, self.budget)
+            surprise, _ = self.lines.check(problem, problem.load_kw(values), margin, tighten=True)
             if (broken := np.square(self.lines.excess.clip(min=0)).sum()) < least:
-                least, plan = broken, self._keep(problem, solution)
-            if error <= 0:
+                least, plan = broken, self._keep(problem, values)
+            if surprise <= 0:
                 break
-            margin *= 1.5
+            margin *= 2
         return plan
 
     def _relax(self, problem: Formulation, tolerance: float) -> Solution | None:
@@ -79,8 +85,9 @@ class Planner:
             blocks = self._plan.block_of(outlook.edges[:-1])
             lines.check(problem, self._plan.load_kw[blocks], margin)
         self._latest = self.relaxation
+        interior = len(problem.peaks) > 0 and len(problem.program.cost) > INTERIOR_COLUMNS
         for done in range(ROUNDS):
-            if not (solution := self._solve(problem.program, problem)):
+            if not (solution := self._solve(problem, interior=interior and not done)):
                 return None
             self.relaxation, load_kw = solution, problem.load_kw(solution.values)
             under, over = lines.check(problem, load_kw, margin, done >= FREE_ROUNDS)
@@ -89,40 +96,30 @@ class Planner:
             margin += MARGIN_PERCENT * 2 ** (done - FREE_ROUNDS) * (done >= FREE_ROUNDS)
         return solution
 
-    def _round(
-        self, program: Program, problem: Formulation, solution: Solution | None
-    ) -> Solution | None:
-        program, solution = program.copy(), solution or self._solve(program, problem)
+    def _round(self, problem: Formulation, solution: Solution, *ways: Rounding) -> Floats:
+        """Narrow the program that was solved last, until nothing is left to round."""
         for _ in range(ROUNDINGS):
-            if not (solution and round_off(program, problem, solution.values)):
+            if not any([way(self._program, problem, solution.values) for way in ways]):  # noqa: C419
                 break
-            if not (rounded := self._solve(program, problem)):
+            if not (rounded := self._program.solve_again(self.budget)):
                 break
             solution = rounded
-        return solution
+        return solution.values
 
-    def _search(self, switched: Program, problem: Formulation, rounded: Solution) -> Solution:
-        """Branch and bound. An on/off car that tapers keeps the steps that it has been given."""
-        stores, program = problem.stores, problem.program.copy()
-        kept = stores.drawn[
-            (stores.of("target_kwh") > stores.of("taper_kwh")) & (stores.drawn >= 0)
-        ]
-        program.lower[kept], program.upper[kept] = switched.lower[kept], switched.upper[kept]
-        add_binaries(program, problem)
-        if len(program.binaries) > MAX_BINARIES:
-            return rounded
-        self.lines.constrain(program, problem)
-        found = program.solve(self.budget)
-        return found if found and found.objective < rounded.objective else rounded
+    def _constrained(self, problem: Formulation) -> Program:
+        self.lines.constrain(program := problem.program.copy(), problem)
+        return program
 
-    def _solve(self, program: Program, problem: Formulation) -> Solution | None:
-        self.lines.constrain(program := program.copy(), problem)
-        solution = program.solve(self.budget, self._latest)
-        self._latest = solution or self._latest
-        return solution
+    def _solve(
+        self, problem: Formulation, fixed: Any = slice(0), values: Any = 0, interior: bool = False
+    ) -> Solution | None:
+        self._program = program = self._constrained(problem)
+        program.lower[fixed] = program.upper[fixed] = values
+        self._latest = program.solve(self.budget, self._latest, interior)
+        return self._latest
 
-    def _keep(self, problem: Formulation, solution: Solution) -> Plan:
-        stores, outlook, values = problem.stores, problem.outlook, solution.values
+    def _keep(self, problem: Formulation, values: Floats) -> Plan:
+        stores, outlook = problem.stores, problem.outlook
         shape, places = (len(outlook.steps), len(outlook.devices)), (stores.block, stores.device)
         power_kw, energy_kwh = np.zeros(shape), np.full(shape, np.nan)
         power_kw[places] = stores.power_kw(values)

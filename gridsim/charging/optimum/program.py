@@ -9,20 +9,24 @@ from zlib import crc32
 import highspy
 import numpy as np
 
-from gridsim.engine.kernels import Floats, Ints
-
-Term = tuple[Any, Any, Any]  # rows, columns and coefficients, which broadcast together
+from gridsim.engine.kernels import Bools, Floats, Ints
 
 LOWER, BASIC, UPPER = range(3)
 STATUSES = np.array([highspy.HighsBasisStatus(code) for code in (LOWER, BASIC, UPPER)], object)
-MIP_GAP, MAX_NODES = 1e-4, 200  # nodes, and not seconds, so that every machine stops alike
+MIP_GAP = 1e-4
+OPTIONS = {
+    "output_flag": False,
+    "mip_rel_gap": MIP_GAP,
+    "mip_max_nodes": 200,  # and not seconds, so that every machine stops alike
+    "simplex_dual_edge_weight_strategy": 1,  # Devex, which is quick to start from a given basis
+}
 
 
 class Solution(NamedTuple):
     values: Floats  # by column
     duals: Floats  # by row
     objective: float
-    keys: Ints  # sorted, of the columns and rows
+    keys: Ints  # of the columns and rows
     statuses: Ints  # of each key, in the simplex basis
 
 
@@ -47,8 +51,10 @@ class Program:
         self.column_keys, self.row_keys, self.binaries = np.zeros((3, 0), np.int64)
         self.constant = 0.0
         self._terms: list[Any] = []
+        self._highs: Any = None
 
     def copy(self) -> Self:
+        """Of one that has not been solved."""
         other = copy(self)
         vars(other).update({name: copy(value) for name, value in vars(self).items()})
         return other
@@ -83,20 +89,56 @@ class Program:
         """No row may be given a column twice."""
         self._terms.append((rows, columns, coefficients + np.zeros(len(rows))))
 
-    def solve(self, budget: Budget, start: Solution | None = None) -> Solution | None:
-        """None if no solution is found in time. One with binaries may not be the best."""
-        highs: Any = highspy.Highs()
-        options = {"output_flag": False, "time_limit": max(budget.left_s, 0.0)}
-        options |= {"mip_rel_gap": MIP_GAP, "mip_max_nodes": MAX_NODES}
-        options |= {"simplex_dual_edge_weight_strategy": 1}  # Devex, which is quick to start
-        for name, value in options.items():
-            highs.setOptionValue(name, value)
+    def terms(self) -> tuple[Ints, Ints, Floats]:
+        """The rows, columns and coefficients of the matrix."""
+        rows, columns, values = map(np.concatenate, zip(*self._terms, strict=True))
+        return rows, columns, values
+
+    def part(self, columns: Bools, rows: Bools) -> "Program":
+        """These alone. No term may link them with the rest."""
+        part, new_rows, new_columns = Program(), rows.cumsum() - 1, columns.cumsum() - 1
+        part.add_columns(
+            *(a[columns] for a in (self.column_keys, self.lower, self.upper, self.cost))
+        )
+        part.add_rows(self.row_keys[rows], lower=self.row_lower[rows], upper=self.row_upper[rows])
+        row, column, value = self.terms()
+        part.add_terms(new_rows[row[rows[row]]], new_columns[column[rows[row]]], value[rows[row]])
+        part.binaries = new_columns[self.binaries[columns[self.binaries]]]
+        return part
+
+    def solve(
+        self, budget: Budget, start: Solution | None = None, interior: bool = False
+    ) -> Solution | None:
+        """None if no solution is found in time. One with binaries may not be the best.
+
+        With `interior`, an interior-point method takes the place of the simplex and its start.
+        """
         if not len(self.cost):
             return Solution(self.cost, self.row_lower * 0, self.constant, *np.zeros((2, 1), int))
+        self._highs = highs = highspy.Highs()
+        for name, value in OPTIONS.items():
+            highs.setOptionValue(name, value)
         self._pass_to(highs)
-        all_keys, mixed = np.append(self.column_keys, self.row_keys), len(self.binaries) > 0
-        if start and not mixed:
-            highs.setBasis(self._basis(start, all_keys))
+        if interior:
+            highs.setOptionValue("solver", "ipm")
+        elif start:
+            highs.setBasis(self._basis(start))
+        return self._run(budget)
+
+    def solve_again(self, budget: Budget) -> Solution | None:
+        """Far quicker, if only the columns' bounds and costs have changed since `solve`."""
+        self._highs.setOptionValue("solver", "simplex")
+        changed = np.flatnonzero((self._passed != [self.cost, self.lower, self.upper]).any(axis=0))
+        self._highs.changeColsCost(len(changed), changed, self.cost[changed])
+        self._highs.changeColsBounds(
+            len(changed), changed, self.lower[changed], self.upper[changed]
+        )
+        return self._run(budget)
+
+    def _run(self, budget: Budget) -> Solution | None:
+        highs, mixed = self._highs, len(self.binaries) > 0
+        self._passed = np.array([self.cost, self.lower, self.upper])
+        highs.setOptionValue("time_limit", highs.getRunTime() + max(budget.left_s, 0.0))
         started = process_time()
         highs.run()
         budget.left_s -= process_time() - started
@@ -109,11 +151,11 @@ class Program:
         if len(duals) and not mixed:
             basic = highs.getBasicVariables()[1]
             statuses[np.where(basic < 0, len(values) - 1 - basic, basic)] = BASIC
-        order, objective = np.argsort(all_keys), self.cost @ values + self.constant
-        return Solution(values, duals, objective, all_keys[order], statuses[order])
+        all_keys = np.append(self.column_keys, self.row_keys)
+        return Solution(values, duals, self.cost @ values + self.constant, all_keys, statuses)
 
     def _pass_to(self, highs: Any) -> None:
-        rows, columns, values = (np.concatenate(part) for part in zip(*self._terms, strict=True))
+        rows, columns, values = self.terms()
         order = np.argsort(columns, kind="stable")
         starts = np.searchsorted(columns[order], np.arange(len(self.cost)))
         integrality = np.bincount(self.binaries, minlength=len(self.cost))
@@ -124,9 +166,10 @@ class Program:
             *(starts, rows[order], values[order], integrality),
         )
 
-    def _basis(self, start: Solution, all_keys: Ints) -> Any:
+    def _basis(self, start: Solution) -> Any:
         """What both programs have keeps its status. HiGHS mends the rest."""
-        places = np.searchsorted(start.keys, all_keys).clip(max=len(start.keys) - 1)
+        all_keys, order = np.append(self.column_keys, self.row_keys), np.argsort(start.keys)
+        places = order[np.searchsorted(start.keys[order], all_keys).clip(max=len(order) - 1)]
         fresh = np.repeat([LOWER, BASIC], [len(self.cost), len(self.row_keys)])
         statuses = STATUSES[np.where(start.keys[places] == all_keys, start.statuses[places], fresh)]
         basis = highspy.HighsBasis()

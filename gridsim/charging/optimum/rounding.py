@@ -1,85 +1,95 @@
-"""What a linear program cannot say: a least power, and never both of a pair at once."""
+"""Rounds off what a linear program cannot say: a least power, and never both of a pair at once.
+
+Each function narrows a program to settle choices that a solution has split, and says if it did.
+"""
 
 import numpy as np
 
 from gridsim.charging.optimum.formulation import Formulation, Pairs
 from gridsim.charging.optimum.program import Program
-from gridsim.devices.car import TAPERED
+from gridsim.devices.device import CAR
 from gridsim.engine.kernels import Bools, Floats
 
-WITHIN = 1e-6  # kW or kWh
+WITHIN = 1e-6  # kW
 
 
-def least_kw(problem: Formulation, most_kw: Floats) -> Floats:
-    """By cell. A store may take less only to fill up or to empty, or where its taper says so."""
-    stores = problem.stores
-    tapers = stores.of("target_kwh") > stores.of("taper_kwh")
-    on_off = stores.of("least_kw") >= stores.of("rated_kw")
-    least = np.minimum(stores.of("least_kw"), most_kw * np.where(tapers & on_off, TAPERED, 1))
-    return least * (problem.outlook.steps[stores.block] == 1)
+def round_pairs(program: Program, problem: Formulation, values: Floats) -> bool:
+    """A home imports or exports, and a battery charges or discharges.
+
+    A home is then given one of its two prices either way, which can only overstate its bill.
+    """
+    (imports, exports), costs = problem.trades, problem.program.cost
+    decided = program.cost[imports] + program.cost[exports] == 0
+    split, buys = _choose(problem.program, problem.trades, values, ~decided)
+    net_kw = values[imports] - values[exports]
+    buys = np.where(split, buys, net_kw > 0)
+    price = np.where(buys, costs[imports], -costs[exports])
+    changed = split | (decided & (abs(net_kw) > WITHIN) & (price != program.cost[imports]))
+    program.cost[imports[changed]], program.cost[exports[changed]] = price[changed], -price[changed]
+    if changed.any():
+        return True
+    drawn, given = problem.directions
+    stays = ~np.isin(drawn, problem.stores.drawn[problem.stores.kind == CAR])
+    split, charges = _choose(problem.program, problem.directions, values, stays)
+    program.upper[np.where(charges, given, drawn)[split]] = 0
+    return bool(split.any())
 
 
-def round_off(
-    program: Program, problem: Formulation, values: Floats, pairs_only: bool = False
-) -> bool:
-    """Decide each choice that this solution has split. Returns whether there was any."""
+def round_cars(program: Program, problem: Formulation, values: Floats) -> bool:
+    """In each visit, settle the first step whose power the car cannot take, and those before it.
+
+    The later steps are left to make up for it.
+    """
     stores, padded = problem.stores, np.append(values, 0.0)
-    imports, exports = problem.trades
-    undecided = program.cost[imports] + program.cost[exports] < 0
-    imports, exports = trades = Pairs(imports[undecided], exports[undecided])
-    split, first = _choose(problem.program, trades, values)
-    # One price then holds either way, which can only overstate the bill.
-    price = np.where(first, program.cost[imports[split]], -program.cost[exports[split]])
-    program.cost[imports[split]], program.cost[exports[split]], found = price, -price, split.any()
-    split, first = _choose(problem.program, problem.directions, values)
-    drawn, given = (columns[split] for columns in problem.directions)
-    shut = np.where(first, given, drawn)
-    program.lower[shut] = program.upper[shut] = 0
-    found, energy_kwh = found or split.any(), padded[stores.energy]
-    if pairs_only:
-        return bool(found)
-    for columns, most_kw, stops in (
-        (stores.drawn, stores.most_kw, energy_kwh > stores.of("target_kwh") - WITHIN),
-        (stores.given, stores.most_given_kw, energy_kwh < stores.of("floor_kwh") + WITHIN),
-    ):
-        least, power_kw = least_kw(problem, most_kw), padded[columns]
-        low = (power_kw > WITHIN) & (power_kw < least - WITHIN) & ~stops & ~np.isin(columns, shut)
-        low &= np.append(program.lower < program.upper, False)[columns]
-        on = _sum_up(power_kw[low] / least[low])
-        program.lower[columns[low][on]], program.upper[columns[low][~on]] = least[low][on], 0
-        found |= low.any()
-    return bool(found)
+    single = (problem.outlook.steps == 1)[stores.block]
+    free = np.append(program.lower < program.upper, False)
+    cells = np.flatnonzero(
+        (stores.kind == CAR) & single & (free[stores.drawn] | free[stores.given])
+    )
+    power_kw, least_kw = _nearest_kw(problem, padded)[cells], stores.of("least_kw")[cells]
+    sides = [
+        (stores.drawn[cells], power_kw.clip(min=0)),
+        (stores.given[cells], -power_kw.clip(max=0)),
+    ]
+    split = np.any([abs(padded[columns] - kw) > WITHIN for columns, kw in sides], axis=0)
+    first = np.full(len(problem.outlook.stays), len(stores.stay))
+    np.minimum.at(first, stores.stay[cells[split]], cells[split])
+    first = first[stores.stay[cells]]
+    for columns, kw in sides:
+        settled = (cells <= first) & (first < len(stores.stay)) & (columns >= 0)
+        stops = settled & (kw < least_kw - WITHIN)
+        program.lower[columns[settled]] = np.minimum(kw, least_kw)[settled]
+        program.upper[columns[stops]] = kw[stops]
+    return bool(split.any())
 
 
-def add_binaries(program: Program, problem: Formulation) -> None:
-    """State the same choices exactly, for the columns that are not fixed."""
-    stores, names, upper = problem.stores, program.column_keys, program.upper
-    for first, second in (problem.trades, problem.directions):
-        side = program.add_binaries(names[first])
-        program.add_rows(names[first], (first, 1), (side, -upper[first]), upper=0)
-        program.add_rows(names[first], (second, 1), (side, upper[second]), upper=upper[second])
-    for columns, most_kw, sign, end_kwh in (
-        (stores.drawn, stores.most_kw, 1, stores.of("target_kwh")),
-        (stores.given, stores.most_given_kw, -1, stores.of("floor_kwh")),
-    ):
-        least = least_kw(problem, most_kw)
-        cells = (least > 0) & (program.lower[columns] < upper[columns])
-        power, least, energy = columns[cells], least[cells], stores.energy[cells]
-        on, stops = program.add_binaries(names[power]), program.add_binaries(names[power])
-        program.add_rows(names[power], (power, 1), (on, -upper[power]), upper=0)
-        program.add_rows(names[power], (power, 1), (on, -least), (stops, least), lower=0)
-        far_kwh = (program.lower if sign > 0 else upper)[energy]
-        span_kwh = sign * (end_kwh[cells] - far_kwh)
-        program.add_rows(names[power], (energy, sign), (stops, -span_kwh), lower=sign * far_kwh)
+def _nearest_kw(problem: Formulation, values: Floats) -> Floats:
+    """By cell: what a car could take instead, from the same energy, and still be filled in time."""
+    stores, energy_kwh = problem.stores, values[problem.stores.energy]
+    before_kwh = np.where(stores.is_first, stores.stays["start_kwh"], np.roll(energy_kwh, 1))
+
+    def power_for(kwh: Floats) -> Floats:
+        return (kwh - before_kwh) / np.where(kwh > before_kwh, stores.gain, stores.loss)
+
+    high_kw = power_for(stores.most_kwh(before_kwh)).clip(min=0)
+    low_kw = power_for(stores.of("floor_kwh")).clip(-stores.most_given_kw, 0)
+    on_kw, off_kw = (np.minimum(stores.of("least_kw"), kw) for kw in (high_kw, -low_kw))
+    power_kw = power_for(energy_kwh).clip(low_kw, high_kw)
+    least_kw = np.where(power_kw > 0, on_kw, -off_kw)
+    rounded_kw = least_kw * (2 * abs(power_kw) >= abs(least_kw))
+    power_kw = np.where(abs(power_kw) < abs(least_kw), rounded_kw, power_kw)
+    needed_kw = power_for(stores.least_kwh)
+    needed_kw = np.where(needed_kw > WITHIN, needed_kw.clip(on_kw, high_kw), needed_kw)
+    needed_kw[(-off_kw + WITHIN < needed_kw) & (needed_kw <= WITHIN)] = 0
+    return np.maximum(power_kw, needed_kw)
 
 
-def _choose(program: Program, pairs: Pairs, values: Floats) -> tuple[Bools, Bools]:
-    """The pairs of which both are used, and for each of those whether the first is to be."""
-    split = (values[pairs.first] > WITHIN) & (values[pairs.second] > WITHIN)
-    first, second = (values[c[split]] / program.upper[c[split]] for c in pairs)
-    return split, _sum_up(first / (first + second))
+def _choose(program: Program, pairs: Pairs, values: Floats, chosen: Bools) -> tuple[Bools, Bools]:
+    """Which of the chosen pairs use both columns, and whether each is to use its first.
 
-
-def _sum_up(shares: Floats) -> Bools:
-    """Sum-up rounding (Sager 2005), which keeps the running total within a half."""
-    return np.diff(np.floor(shares.cumsum() + 0.5), prepend=0) > 0
+    Sum-up rounding (Sager 2005) has them take turns in the proportion of their use.
+    """
+    split = chosen & (values[pairs.first] > WITHIN) & (values[pairs.second] > WITHIN)
+    first, second = (values[c] / program.upper[c].clip(min=WITHIN) for c in pairs)
+    shares = split * first / (first + second).clip(min=WITHIN)
+    return split, np.diff(np.floor(shares.cumsum() + 0.5), prepend=0) > 0

@@ -1,5 +1,6 @@
 """The devices' physics as a linear program. A cell is one block of one stay."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ class Stores:
         self.stays, self.kind, self.home = stays[self.stay], self.of("kind"), self.of("home")
         self.steps = np.minimum(self.stays["depart"], edges[self.block + 1])
         self.steps -= np.maximum(self.stays["arrive"], edges[self.block])  # that it is there for
+        self.tapers = self.of("target_kwh") > self.of("taper_kwh")
         self.hours = outlook.hours[self.block]
         there = self.steps / outlook.steps[self.block]
         self.most_kw = self.of("rated_kw") * there * (self.kind != PV)
@@ -42,6 +44,7 @@ class Stores:
         self._find_balance()
         self.energy = self._add_columns("energy", self.kind != PV, *self._energy_range(relaxed))
         self._add_balance()
+        self._curve = [(np.ones(len(self.stay)), self.gain * self.most_kw)]  # see `_add_taper`
         self._add_taper(relaxed)
         self._add_departures(relaxed)
 
@@ -56,6 +59,20 @@ class Stores:
         padded = np.append(values, 0.0)
         return padded[self.drawn] - padded[self.given]
 
+    def most_kwh(self, before_kwh: Floats) -> Floats:
+        """By cell: what a car would hold at its end, at full power."""
+        reached_kwh = np.min([slope * before_kwh + kwh for slope, kwh in self._curve], axis=0)
+        return np.minimum(reached_kwh, self.of("target_kwh"))
+
+    @cached_property
+    def least_kwh(self) -> Floats:
+        """By cell: the least that a car can hold at its end, and still be filled in time."""
+        least_kwh, cells = self._end_kwh.copy(), np.flatnonzero(self.is_last & (self.kind == CAR))
+        while len(cells := cells[~self.is_first[cells]]):
+            before = [(least_kwh[cells] - kwh[cells]) / slope[cells] for slope, kwh in self._curve]
+            least_kwh[cells := cells - 1] = np.max(before, axis=0)
+        return least_kwh
+
     def _add_columns(self, name: str, cells: Bools, lower: Floats | int, upper: Floats) -> Ints:
         columns, lower = np.full(len(cells), -1), np.broadcast_to(lower, len(cells))
         columns[cells] = self.program.add_columns(
@@ -64,7 +81,7 @@ class Stores:
         return columns
 
     def _find_balance(self) -> None:
-        """Over a block, E' = kept E - use_kwh + gain P."""
+        """Over a block, E' = kept E - use_kwh + gain drawn - loss given."""
         outlook, pumps = self.outlook, self.kind == HEAT_PUMP
         weather = {name: outlook.conditions[name][self.block] for name in ("cop", "outdoor_c")}
         houses = outlook.devices[self.device[pumps]].view(np.recarray)
@@ -78,6 +95,7 @@ class Stores:
         self.kept = kept**steps
         counted = np.divide(1 - self.kept, 1 - kept, out=steps, where=kept < 1)  # a geometric sum
         self.use_kwh, self.gain = use_kwh * counted, self.efficiency * outlook.step_hours * counted
+        self.loss = self.hours / self.of("discharge_efficiency")
 
     def _energy_range(self, relaxed: bool) -> tuple[Floats, Floats]:
         """A house that cannot be kept in its band is kept as near to it as can be."""
@@ -117,8 +135,7 @@ class Stores:
     def _add_balance(self) -> None:
         stores = self.kind != PV
         rows = self._add_energy_rows("balance", stores, self.kept, -self.use_kwh, equal=True)
-        loss = self.hours / self.of("discharge_efficiency")
-        for columns, factor in ((self.drawn, -self.gain), (self.given, loss)):
+        for columns, factor in ((self.drawn, -self.gain), (self.given, self.loss)):
             cells = stores & (columns >= 0)
             self.program.add_terms(rows[cells], columns[cells], factor[cells])
 
@@ -127,18 +144,20 @@ class Stores:
 
         The two lines lie above the truth. With the chord of the bend they lie below it.
         """
-        if not (cells := self.of("target_kwh") > self.of("taper_kwh")).any():
+        if not (cells := self.tapers).any():
             return
         taper_kwh = np.where(cells, self.of("taper_kwh"), 0)
         span_kwh = (self.of("capacity_kwh") - taper_kwh) / (1 - car.TAPERED)
         gain_kwh = np.maximum(self.gain * self.most_kw, 1e-9)
         slope = np.exp(-gain_kwh / span_kwh)
         reached_kwh = taper_kwh + span_kwh * (1 - slope)  # from `taper_kwh`
-        self._add_energy_rows("taper", cells, slope, reached_kwh - slope * taper_kwh, equal=False)
-        if not relaxed:  # an on/off car is later fixed to its true curve
-            cells &= self.of("least_kw") < self.of("rated_kw")
-            chord = (reached_kwh - taper_kwh) / gain_kwh
-            self._add_energy_rows("bend", cells, chord, reached_kwh - chord * taper_kwh, False)
+        lines = [("taper", cells, slope)]
+        if not relaxed:  # an on/off car is later held to its true curve
+            modulates = cells & (self.of("least_kw") < self.of("rated_kw"))
+            lines.append(("bend", modulates, (reached_kwh - taper_kwh) / gain_kwh))
+        for name, chosen, slope in lines:
+            self._add_energy_rows(name, chosen, slope, reached_kwh - slope * taper_kwh, equal=False)
+            self._curve.append((slope, np.where(chosen, reached_kwh - slope * taper_kwh, np.inf)))
 
     def _add_departures(self, relaxed: bool) -> None:
         """A stay that outlasts the outlook has had its share, in proportion to the time."""
@@ -149,6 +168,8 @@ class Stores:
         left = np.where(self.kind[cells] == CAR, stays["depart"] - edges[-1], 0).clip(min=0)
         share = 1 - left / np.maximum(stays["depart"] - start, 1e-9)
         end_kwh = stays["start_kwh"] + share * (stays["end_kwh"] - stays["start_kwh"])
+        self._end_kwh = np.full(len(cells), -np.inf)
+        self._end_kwh[cells] = end_kwh
         names = keys("short", stays["device"], np.minimum(stays["depart"], 1e6).astype(int))
         short = self.program.add_columns(names, cost=SHORTFALL_COST)
         self.program.add_rows(~names, (self.energy[cells], 1), (short, 1), lower=end_kwh)

@@ -41,7 +41,8 @@ class Switching:
         self.cells = np.concatenate([cells[:0], *(cells for cells, _ in self._visits)])
         self.power_kw = stores.power_kw(values)  # by cell
         names = ("price", "export_price")
-        self._prices = [outlook.conditions[n] * outlook.hours / problem.scale for n in names]
+        per_kw = outlook.hours / problem.scale * (len(problem.peaks) == 0)
+        self._prices = [outlook.conditions[name] * per_kw for name in names]
 
     def arrange(self, values: Floats, lines: Lines) -> None:
         """Set `power_kw`, with every other device as it is in this solution."""

@@ -49,7 +49,7 @@ def mixed_street(seed):
         "homes": 4,
         "grid": {"rating_kva": 200},
         "fleet": [car | kinds[kind] for kind in rng.choice(len(kinds), 2)],
-        **dict.fromkeys(["pv", "batteries", "heat_pumps"], {"share": 0.5}),
+        **{kind: {"share": 0.5} for kind in ("pv", "batteries", "heat_pumps")},
         "tariff": hourly_rates(rng.uniform(-0.05 if seed % 2 else 0.1, 0.4, 24)),
         "export_tariff": [{"start": "00:00", "price": 0.04}],
     }

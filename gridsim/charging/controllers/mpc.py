@@ -1,5 +1,6 @@
 """Model predictive control: the optimum's planner, on forecasts."""
 
+import weakref
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from gridsim.charging.batch import Controller
 from gridsim.charging.optimum.following import Follower
 from gridsim.charging.optimum.forecasts import Forecaster
 from gridsim.charging.optimum.formulation import Formulation
-from gridsim.charging.optimum.limits import Network
+from gridsim.charging.optimum.limits import open_network
 from gridsim.charging.optimum.outlook import block_edges, steps_in
 from gridsim.charging.optimum.planner import Plan, Planner
 from gridsim.devices.device import NEVER
@@ -32,16 +33,18 @@ BROKEN = (
 class Mpc(Controller):
     """Plans the next 24 hours for every device on forecasts, and plans again as they pass."""
 
-    Settings, features = methods.Mpc, ()
+    Settings, features = methods.Mpc, ("soc",)  # it reads the street itself
 
     def __init__(self, model: "ChargingModel") -> None:
         super().__init__(model)
-        self._network, self._next_step = Network(model.case), NEVER
+        self._network, self._next_step = open_network(model.case), NEVER
+        weakref.finalize(self, self._network.close)
         self._follower = Follower(model.street, self._network)
         self._period = steps_in(self.settings.replan_minutes / 60, model.case.steps_per_day)
         devices = model.street.devices
         on_off_kw = devices["rated_kw"][devices["least_kw"] >= devices["rated_kw"]]
         self._half_kw = on_off_kw.sum() / max(len(devices), 1) / 2
+        model.notices += self._network.notices
         links = model.case.scenario.communication
         if links.delay_minutes or links.loss:
             model.notices.append("mpc has perfect links: `communication` does not apply to it.")
@@ -85,9 +88,9 @@ class Mpc(Controller):
             else:
                 problem.add_peaks(self._peak_kw)
             problem.break_ties()
-            if not (plan := self._planner.rough_plan(problem)):
+            if not (found := self._planner.rough_plan(problem)):
                 raise RunError(f"HiGHS found no plan at {self.model.case.time_of(step)}.")
-            if not plan.allowed.any():
+            if not (plan := found).allowed.any():
                 break
         # A peak that must rise anyway may do so by half of an on/off charger, as rounding would.
         return plan._replace(

@@ -43,7 +43,7 @@ class Foresight:
         self.case, self.objective = model.case, model.method.objective
         case, days = model.case, model.played_days
         self.steps = np.arange(days.start * case.steps_per_day, days.stop * case.steps_per_day)
-        self._rehearsal = Rehearsal(model, network.flow, PLANNED_KINDS)
+        self._rehearsal = Rehearsal(model, PLANNED_KINDS)
         self._street, visits = self._rehearsal.street, self._rehearsal.environment.visits
         self.devices = devices = self._street.devices
         self._visits = best_service(
@@ -56,7 +56,7 @@ class Foresight:
         self._unplanned_kw = np.zeros((len(self.steps), len(devices)))
         self._unplanned_owed_kwh = np.zeros(len(devices))
         if not self._managed.all():
-            uncontrolled = Rehearsal(model, network.flow, ())
+            uncontrolled = Rehearsal(model, ())
             self._unplanned_kw = uncontrolled.play()[1]
             opening_kwh = uncontrolled.environment.history.devices["opening_kwh"]
             self._unplanned_owed_kwh = owed_kwh(uncontrolled.street.devices, opening_kwh)
@@ -116,7 +116,7 @@ class Foresight:
         if self.objective == "cost":
             problem.add_bill(~unbilled)
         else:
-            problem.add_peaks()
+            problem.add_peaks(first_counts=not unbilled.any())
         if ends:
             price = self.settlement.price
             problem.add_settlement(

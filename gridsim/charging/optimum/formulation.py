@@ -91,13 +91,14 @@ class Formulation:
         wear_cost = stores.of("wear_cost") * weights[stores.block] * wear
         program.cost[stores.given[giving]] += wear_cost[giving]
 
-    def add_peaks(self, so_far_kw: float = -np.inf) -> None:
-        """The sum of the days' peaks, and then the energy used. The first has `so_far_kw` already."""
+    def add_peaks(self, so_far_kw: float = -np.inf, first_counts: bool = True) -> None:
+        """The sum of the days' peaks, and then the energy used. The first is at `so_far_kw`."""
         outlook, program = self.outlook, self.program
         program.cost[self.columns] += self.signs * outlook.hours[self.blocks]
         days, day = np.unique(outlook.days, return_inverse=True)
         least_kw = np.where(days == days[0], so_far_kw, -np.inf)
         self.peaks = program.add_columns(keys("peak", 0, days), least_kw, cost=PEAK_COST)
+        program.cost[self.peaks[0]] *= 1 if first_counts else 1e-3
         self.peak_rows = program.add_rows(
             keys("load", 0, outlook.edges[:-1]),
             (self.peaks[day], -1),

@@ -26,18 +26,23 @@ TIERS = ((3, 1), (10, 2), (30, 4), (np.inf, 8))  # further percent of excess, an
 FORESEEN_WITHIN = 2.0  # percent: an excess that cannot be avoided is not worked out more finely
 RESERVE_PERCENT, RESERVE_FACTOR = 3.0, 0.05  # the room that forecasts need, and its cost's factor
 UNFILLED = 0.5  # of a least power: the room that is left over, on average
+LOSSES = 0.05  # what losses and a low voltage are taken to add to a current, with no flow to go by
 SHARES = 0.8 ** np.arange(30)  # of the loads, tried in turn where they are too much
 
 
 class Network:
     """The limits are each home's lowest voltage, its highest, and each phase of each branch."""
 
+    notices: tuple[str, ...] = ()
+
     def __init__(self, case: "ChargingCase") -> None:
         self._case, self.homes = case, len(case.feeder.home_loads)
         self._solver = quickest_solver(case.feeder, case.solver_class)
         self._unrated = [row for row, t in enumerate(case.feeder.transformers) if t.assumed]
         self._step_s, self._all_steps = 3600 * case.step_hours, len(case.conditions)
-        self.flow, self.close = self._solver.flow, self._solver.close
+
+    def close(self) -> None:
+        self._solver.close()
 
     def excess(self, load_kw: Floats, load_kvar: Floats, step: int) -> Floats:
         """By limit. If the flow has no solution, that of smaller loads is drawn out to these."""
@@ -76,7 +81,7 @@ class Network:
         return slopes * (abs(slopes) > NEGLIGIBLE * abs(slopes).max(axis=1, keepdims=True))
 
     def _solve(self, load_kw: Floats, load_kvar: Floats, step: int) -> Floats:
-        flow, band = self.flow, self._case.feeder.grid.voltage_pu
+        flow, band = self._solver.flow, self._case.feeder.grid.voltage_pu
         flow.load_kw[:], flow.load_kvar[:] = load_kw, load_kvar
         self._solver.solve(self._step_s * (step % self._all_steps))
         percent = self._solver.phase_loadings()
@@ -84,6 +89,34 @@ class Network:
         low_pu, high_pu = flow.voltage_pu, np.fmax(flow.voltage_pu, flow.high_voltage_pu)
         parts = (band.min - low_pu) * PERCENT_PER_PU, (high_pu - band.max) * PERCENT_PER_PU
         return np.fmax(np.concatenate([*parts, percent.ravel() - 100]), -100)
+
+
+class Supplies(Network):
+    """A user's script cannot be tried out ahead of time, so only its transformers are kept."""
+
+    notices = ("On a grid.script, the plan keeps to the transformers' ratings and no other limit.",)
+
+    def __init__(self, case: "ChargingCase") -> None:
+        feeder, self.homes = case.feeder, len(case.feeder.home_loads)
+        rated = np.array([not transformer.assumed for transformer in feeder.transformers])
+        fed = feeder.home_transformers == np.arange(len(rated))[:, None]
+        percent_per_kw = 100 * rated / feeder.ratings_kva
+        self._other_percent = feeder.other_load_kw * percent_per_kw
+        self.slopes = np.vstack(
+            [np.zeros((2 * self.homes, self.homes)), fed * percent_per_kw[:, None]]
+        )
+
+    def close(self) -> None:
+        pass
+
+    def _solve(self, load_kw: Floats, load_kvar: Floats, step: int) -> Floats:
+        percent = self.slopes @ (load_kw + 1j * load_kvar)
+        percent[2 * self.homes :] += self._other_percent
+        return abs(percent) * (1 + LOSSES) - 100
+
+
+def open_network(case: "ChargingCase") -> Network:
+    return Supplies(case) if case.scenario.grid.script else Network(case)
 
 
 class Lines:

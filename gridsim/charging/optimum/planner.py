@@ -57,7 +57,7 @@ class Planner:
             return None
         switching, least, margin = Switching(problem, relaxed.values), np.inf, MARGIN_PERCENT
         stores, cells = problem.stores, switching.cells
-        for done in range(ROUNDS):
+        for _ in range(ROUNDS):
             if len(cells):
                 switching.arrange(relaxed.values, self.lines)
             solution = self._solve(problem, stores.drawn[cells], switching.power_kw[cells])

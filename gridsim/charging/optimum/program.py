@@ -97,9 +97,8 @@ class Program:
     def part(self, columns: Bools, rows: Bools) -> "Program":
         """These alone. No term may link them with the rest."""
         part, new_rows, new_columns = Program(), rows.cumsum() - 1, columns.cumsum() - 1
-        part.add_columns(
-            *(a[columns] for a in (self.column_keys, self.lower, self.upper, self.cost))
-        )
+        values = self.lower[columns], self.upper[columns], self.cost[columns]
+        part.add_columns(self.column_keys[columns], *values)
         part.add_rows(self.row_keys[rows], lower=self.row_lower[rows], upper=self.row_upper[rows])
         row, column, value = self.terms()
         part.add_terms(new_rows[row[rows[row]]], new_columns[column[rows[row]]], value[rows[row]])

@@ -19,10 +19,11 @@ if TYPE_CHECKING:
 class Rehearsal:
     """A driver of `environment.step` that solves no grid, and records only the devices' power."""
 
-    def __init__(self, model: "ChargingModel", flow: Flow, kinds: Sequence[str]) -> None:
+    def __init__(self, model: "ChargingModel", kinds: Sequence[str]) -> None:
         case, self._days = model.case, model.played_days
+        flow = Flow(*map(np.copy, model.environment.flow))
         self.environment = case.create_environment(
-            model.run, Flow(*map(np.copy, flow)), model.method.share, kinds, case.gauges_for(set())
+            model.run, flow, model.method.share, kinds, case.gauges_for(set())
         )
         self.street = self.environment.street
         self.street.now["learning"], self.street.now["step"] = True, NEVER

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gridsim.charging.optimum import bounds
 from gridsim.charging.optimum.foresight import Foresight
-from gridsim.charging.optimum.limits import Network
+from gridsim.charging.optimum.limits import Network, open_network
 from gridsim.charging.optimum.on_off.schedule import CarPlan, plan_cars
 from gridsim.charging.optimum.outlook import base_loads_kw
 from gridsim.charging.optimum.program import Budget
@@ -38,8 +38,9 @@ def plan_evaluation(model: "ChargingModel") -> Schedule:
     ]
     key = (*(values.tobytes() for values in inputs), method.objective, method.time_limit_s)
     if key not in case.last_plan:
-        with closing(Network(case)) as network:
-            case.last_plan = {key: _plan(model, network)}
+        with closing(open_network(case)) as network:
+            plan = _plan(model, network)
+        case.last_plan = {key: plan._replace(notices=[*plan.notices, *network.notices])}
     return case.last_plan[key]
 
 

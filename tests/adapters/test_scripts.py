@@ -133,6 +133,16 @@ def test_a_transformer_behind_a_watched_one_is_only_monitored(tmp_path):
             assert solver.flow.branch_loading_percent[-1] == pytest.approx(50, rel=0.01)
 
 
+def test_on_a_script_the_planners_keep_to_the_transformers():
+    scenario = village(MODELS / "village.dss")
+    methods = {kind: {"type": kind} for kind in ("optimum", "mpc")}
+    keys = {"grid": scenario.grid.model_dump(exclude_unset=True), "homes": 9, "methods": methods}
+    keys |= {"runs": 1, "evaluation_days": 1, "step_minutes": 60, "fleet.min_kw": 0}
+    results = gridsim.run(gridsim.load(ROOT / "scenarios/ev9.yaml", keys, trust=True), jobs=1)
+    assert (results.runs[["unserved_kwh", "overload_hours"]] == 0).all(axis=None)
+    assert any("no other limit" in notice for notice in results.notices)
+
+
 def test_a_script_runs_only_when_trusted(tmp_path):
     file = edited(tmp_path, ".glm", new="#system touch ran\n")
     with pytest.raises(InputError, match="--trust"):

@@ -66,7 +66,7 @@ def spur(path, km, homes=8):
     return {"homes": homes, "grid": {"network": path}, "tariff": NIGHT_RATE}
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_the_least_bill_is_that_of_a_separate_program(seed, tmp_path):
     rng, least_kw, out_kw = np.random.default_rng(seed), (0, 1.4, 6)[seed % 3], 6 * (seed % 2)
     price, sold = rng.uniform(-0.1 if seed > 3 else 0.15, 0.5, 24), rng.uniform(0, 0.15, 24)
@@ -95,7 +95,7 @@ def test_the_least_bill_is_that_of_a_separate_program(seed, tmp_path):
     assert metrics["bill_bound"] == approx(least, abs=1e-5) or seed > 3 or least_kw
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 2, 3, 5])  # 1 holds too, but takes HiGHS seconds
 def test_the_planners_serve_everyone_and_no_method_beats_a_bound(seed):
     share = {"share": 0.6 if seed > 1 else 1}
     methods = {

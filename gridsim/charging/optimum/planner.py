@@ -104,7 +104,10 @@ class Planner:
             if not (rounded := self._program.solve_again(self.budget)):
                 break
             solution = rounded
-        return solution.values
+        values, (imports, exports) = solution.values.copy(), problem.trades
+        both_kw = np.minimum(values[imports], values[exports])  # which one price leaves open
+        values[imports], values[exports] = values[imports] - both_kw, values[exports] - both_kw
+        return values
 
     def _constrained(self, problem: Formulation) -> Program:
         self.lines.constrain(program := problem.program.copy(), problem)

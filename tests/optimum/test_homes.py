@@ -66,7 +66,7 @@ def spur(path, km, homes=8):
     return {"homes": homes, "grid": {"network": path}, "tariff": NIGHT_RATE}
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 4, 6])  # 5 holds too, but is slow
 def test_the_least_bill_is_that_of_a_separate_program(seed, tmp_path):
     rng, least_kw, out_kw = np.random.default_rng(seed), (0, 1.4, 6)[seed % 3], 6 * (seed % 2)
     price, sold = rng.uniform(-0.1 if seed > 3 else 0.15, 0.5, 24), rng.uniform(0, 0.15, 24)

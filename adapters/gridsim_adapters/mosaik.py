@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import gridsim
-from gridsim.charging.inputs.conditions import SAME_PRICE
+from gridsim.charging.inputs.conditions import replace_price
 from gridsim.errors import InputError, RunError, suggest
 from gridsim.registry import case_class
 from gridsim.scenario.sweep import keep_methods
@@ -148,7 +148,9 @@ class _Street:
         for home, voltage_pu in self._grid_pu.items():
             self.flow.voltage_pu[home] = voltage_pu  # agents decide on the last power flow's
         if self._price is not None:
-            _set_price(self.model.case, self.due // self.ticks, self._price)
+            case = self.model.case
+            step = case.evaluation_steps[self.due // self.ticks]
+            replace_price(case.conditions, step, self._price, case.steps_per_day)
         self.model.step()
         self.due += self.ticks
 
@@ -160,15 +162,6 @@ class _Street:
         if not (self.model.running or self._metrics):
             self._metrics = {key: float(value) for key, value in self.model.measure()[0].items()}
         return self._metrics
-
-
-def _set_price(case: Any, evaluated_step: int, price: float) -> None:
-    """Replace the tariff in one step, with its standard score within the last 24 hours."""
-    conditions, step = case.conditions, case.evaluation_steps[evaluated_step]
-    conditions["price"][step] = price
-    last_day = conditions["price"][max(step + 1 - case.steps_per_day, 0) : step + 1]
-    varies = last_day.std() > SAME_PRICE * abs(last_day).max()
-    conditions["price_score"][step] = (price - last_day.mean()) / last_day.std() if varies else 0.0
 
 
 def _one_number(target: str, by_source: Mapping[str, Any]) -> float | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gridsim.charging import methods
 from gridsim.charging.bounds import feature_bounds
 from gridsim.charging.controllers.actions import ACTIONS, guarded, setpoint_kw
-from gridsim.charging.features import Features, read
+from gridsim.charging.features import Features, read, signals_of
 from gridsim.charging.street import Street, apply_setpoint
 from gridsim.engine.binding import BoundKernels
 from gridsim.engine.features import copy_features, row_layout
@@ -104,6 +104,11 @@ class Controller(ABC):
 
     def __init__(self, model: "ChargingModel") -> None:
         self.model, self.settings = model, model.method
+
+    @classmethod
+    def needs(cls, case: Any, label: str) -> tuple[set[str], Sequence[str]]:
+        """The signals that a run of this method reads, and the kinds of device that it controls."""
+        return {*signals_of(cls.features), *cls.signals}, cls.devices
 
     @abstractmethod
     def act(self, observations: NDArray[np.float32]) -> Any:

@@ -154,13 +154,13 @@ class ChargingCase(Case):
     @cached_property
     def is_weak(self) -> bool:
         """Whether the devices at full power could break a limit that the meter does not show."""
-        return not self.scenario.grid.script and not gauges.is_strong(
+        return self._can_gauge and not gauges.is_strong(
             self.feeder, self.solver_class, self._extremes_kw, self.kvar_per_kw
         )
 
     def gauges_for(self, signals: set[str]) -> gauges.Gauges:
         wanted = "gauges" in signals or ("network" in signals and self.is_weak)
-        if wanted and not self.scenario.grid.script:
+        if wanted and self._can_gauge:
             return gauges.for_one_run(self._gauges)
         return gauges.no_gauges(self.feeder)
 
@@ -236,14 +236,13 @@ class ChargingCase(Case):
     def _paths(self) -> Paths:
         return find_paths(self.feeder)
 
+    @property
+    def _can_gauge(self) -> bool:
+        most_homes = np.bincount(self.feeder.home_transformers).max()
+        return not self.scenario.grid.script and most_homes <= gauges.MOST_HOMES
+
     @cached_property
     def _gauges(self) -> gauges.Gauges:
-        homes, rows = (
-            len(self.feeder.home_loads),
-            2 * len(self.feeder.home_loads) + 3 * len(self.feeder.branches),
-        )
-        fault = partial(self.scenario.fault, "homes")
-        require_memory(32 * homes * rows, fault, f"Gauging {homes:,} homes", "Use fewer.")
         return gauges.create_gauges(self.feeder, self.solver_class, self._extremes_kw)
 
     @cached_property

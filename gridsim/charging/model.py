@@ -1,6 +1,6 @@
 """The Mesa model of a street: one step is a control interval, and one episode is a day."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from functools import cached_property
 from math import isfinite
 from typing import TYPE_CHECKING, Any
@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 from mesa.agent import AgentSet
 
-from gridsim.charging import environment
 from gridsim.charging.agents import Charger, DwlCharger
 from gridsim.charging.batch import BatchDriver, Controller
 from gridsim.charging.controllers.objectives import OWN_CODE
 from gridsim.charging.controllers.saved import policies_table, restore
 from gridsim.charging.controllers.team import policy_class, policy_weights
-from gridsim.charging.features import SIGNALS, signals_of
+from gridsim.charging.environment import CompiledLoop, Environment, Linked, link, step
+from gridsim.charging.features import SIGNALS
 from gridsim.charging.inputs.fleet import played_days
 from gridsim.charging.results.audit import audit
 from gridsim.charging.results.metrics import measure, notices
+from gridsim.charging.street import Street
 from gridsim.devices.device import NEVER
 from gridsim.devices.own import DEVICE_KIND, Device
 from gridsim.engine.binding import BoundKernels
@@ -39,49 +40,40 @@ if TYPE_CHECKING:
 
 Measures = tuple[dict[str, Any], dict[str, pd.DataFrame]]
 
-_step = as_python(environment.step)
+FLAGS = {
+    "meter": "with_levels",
+    "fill_level": "with_fill_level",
+    "worth": "with_worth",
+    "cables": "with_cables",
+}
+
+_step = as_python(step)
 
 
 class ChargingModel(Simulation):
     case: "ChargingCase"
+    environment: Environment
+    street: Street
+    physics: BoundKernels  # of the environment
+    ac: BoundKernels | None  # of the compiled solver, once a compiled driver needs it
 
     def __init__(self, case: "ChargingCase", label: str, run: int = 0, outside: Any = None) -> None:
         """`outside` is the `Controller` that stands for an RL environment's learners."""
         super().__init__(case, label, run)
-        self.agent_class = outside or self.agent_class
-        kind, self.solver = self.agent_class, case.solver_class(case.feeder.for_solver)
+        self.label, self.run, kind = label, run, outside or self.agent_class
+        self._in_batch = issubclass(kind, Controller)
+        self.agent_class = Charger if self._in_batch else kind
+        self.solver = case.solver_class(case.feeder.for_solver)
         self.solver.keep_steps(len(case.evaluation_steps))
         self.solves_compiled = type(self.solver) is CompiledSolver
-        self.label, self.run, in_batch = label, run, issubclass(kind, Controller)
-        self.local_policies = (
-            list(policy_weights(case, label)) if issubclass(kind, DwlCharger) else []
-        )
-        signals, devices = (
-            ({*signals_of(kind.features), *kind.signals}, kind.devices)
-            if in_batch
-            else kind.needs(case, label)
-        )
-        self.environment = case.create_environment(
-            run,
-            self.solver.flow.of_homes(len(case.feeder.home_loads)),
-            getattr(self.method, "participation", 1.0),
-            devices,
-            case.gauges_for(signals | ({"network"} if self._has_users_classes() else set())),
-        )
-        now = self.environment.street.now
-        now["pauses"] = "pause" in signals
-        now["by_laxity"] = bool(signals & {"fill_level", "pause"}) or not (
-            signals or is_built_in(kind) or in_batch
-        )
-        self.street, self.totals = self.environment.street, self.environment.today
+        is_dwl = issubclass(kind, DwlCharger)
+        self.local_policies = list(policy_weights(case, label)) if is_dwl else []
+        self._create_environment(*kind.needs(case, label))
         self.played_days = played_days(self.environment.visits, case.calendar)
         self.steps_per_episode, self.evaluation_episodes = case.steps_per_day, len(self.played_days)
         self.training_episodes = case.scenario.training_days if kind.learns else 0
         self.notices += [*case.notices, *self.solver.notices]
         self.extras: list[Measures] = []  # what the controller adds to the results
-        self.listen(signals)
-        self._in_batch = in_batch
-        self.agent_class = Charger if in_batch else kind
         self.controller = self.agent_class.create_controller(self, case.seeds(run, "agents"))
         self.rules, self.sight = BoundKernels(self.controller), BoundKernels(self.street)
         self._bind_environment()
@@ -103,21 +95,10 @@ class ChargingModel(Simulation):
         self._step_s, self._all_steps = 60.0 * case.scenario.step_minutes, len(case.conditions)
         self._as_trained: tuple[Records, Records] | None = None
         self._history_used = False  # result tables share its memory, as a copy could take gigabytes
-        self.batch = BatchDriver(self, kind(self)) if in_batch and not outside else None
+        self.batch = BatchDriver(self, kind(self)) if self._in_batch and not outside else None
 
     def deciders(self) -> list[Any]:
         return [self.batch.controller] if self.batch else self.chargers
-
-    def listen(self, signals: Iterable[str]) -> None:
-        """Have these signals worked out in every step from now on. See features.py."""
-        flags = {
-            "meter": "levels",
-            "fill_level": "fill_level",
-            "worth": "worth",
-            "cables": "cables",
-        }
-        for signal in flags.keys() & set(signals):
-            self.street.now[f"with_{flags[signal]}"] = True
 
     def add_load(self, home: int, load_kw: float) -> None:
         """From now on, this home draws that much more. A negative load takes it off again."""
@@ -145,7 +126,7 @@ class ChargingModel(Simulation):
             means[0][:], means[1][:] = self._as_trained
         self._as_trained = None if learning else (means[0].copy(), means[1].copy())
         if not self._in_batch and self._runs_users_code():  # they may read any feature
-            self.listen(SIGNALS.keys() - ({"worth"} if not self.case.has_worth else set()))
+            self._listen(SIGNALS.keys() - ({"worth"} if not self.case.has_worth else set()))
         for device in self.devices:
             device.reseed(self.case.seeds(self.run, f"device.{device.index}.{learning}"))
         if self._history_used and not learning:
@@ -246,10 +227,25 @@ class ChargingModel(Simulation):
             )
         return self._runs_users_code()
 
-    def _has_users_classes(self) -> bool:
-        """Whether an agent or a policy is the user's own, and so may read the network."""
-        classes = [self.agent_class, *map(policy_class, self.local_policies)]
-        return not (all(map(is_built_in, classes)) or issubclass(self.agent_class, Controller))
+    def _create_environment(self, signals: set[str], kinds: Sequence[str]) -> None:
+        """An agent or a policy of the user's may read the network, so it has the gauges too."""
+        case, classes = self.case, [self.agent_class, *map(policy_class, self.local_policies)]
+        gauges = case.gauges_for(
+            signals if all(map(is_built_in, classes)) else {*signals, "network"}
+        )
+        flow = self.solver.flow.of_homes(len(case.feeder.home_loads))
+        share = getattr(self.method, "participation", 1.0)
+        self.environment = case.create_environment(self.run, flow, share, kinds, gauges)
+        self.street, self.totals = self.environment.street, self.environment.today
+        is_users = not (signals or is_built_in(self.agent_class))
+        self.street.now["by_laxity"] = is_users or bool(signals & {"fill_level", "pause"})
+        self.street.now["pauses"] = "pause" in signals
+        self._listen(signals)
+
+    def _listen(self, signals: Iterable[str]) -> None:
+        """Have these signals worked out in every step from now on. See features.py."""
+        for signal in FLAGS.keys() & set(signals):
+            self.street.now[FLAGS[signal]] = True
 
     def _runs_users_code(self) -> str | None:
         if self.batch:
@@ -264,20 +260,18 @@ class ChargingModel(Simulation):
         super().close()
 
     @cached_property
-    def linked(self) -> environment.Linked:
+    def linked(self) -> Linked:
         if isinstance(self.solver, CompiledSolver):
             self.ac = BoundKernels(self.solver.state_on_clock(self.street.now["step"]))
-        return environment.link(self.physics, self.ac)
+        return link(self.physics, self.ac)
 
     @cached_property
     def _loop(self) -> BoundKernels:
-        return BoundKernels(
-            environment.CompiledLoop(self.environment, self.linked, self.controller)
-        )
+        return BoundKernels(CompiledLoop(self.environment, self.linked, self.controller))
 
     def _bind_environment(self) -> None:
         self.physics = BoundKernels(self.environment)
-        self.ac: BoundKernels | None = None
+        self.ac = None
         for stale in ("linked", "_loop"):
             self.__dict__.pop(stale, None)
 

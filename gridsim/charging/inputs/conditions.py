@@ -92,6 +92,15 @@ def known_or(value: float, otherwise: float) -> float:
     return otherwise if np.isnan(value) else value
 
 
+def replace_price(conditions: Records, step: int, price: float, steps_per_day: int) -> None:
+    """For a price that a co-simulation gives as it goes."""
+    conditions["price"][step] = price
+    last_day = pd.Series(conditions["price"][max(step + 1 - steps_per_day, 0) : step + 1])
+    conditions["price_score"][step] = np.nan_to_num(
+        np.asarray(_scores(last_day, steps_per_day))[-1]
+    )
+
+
 def _scores(price: pd.Series, steps_per_day: int) -> Floats:
     """Each price's standard score within the last 24 hours."""
     last_day = price.rolling(steps_per_day, min_periods=1)

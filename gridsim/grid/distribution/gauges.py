@@ -6,6 +6,7 @@ its own transformer, and knows how far its own power moves each, as it could see
 """
 
 from contextlib import closing
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from gridsim.grid.solver import Flow, NotConvergedError, Solver
 # What a device keeps clear of the limits, for the error of the straight lines.
 MARGIN_PU, SAFE_PERCENT, TRUSTED = 0.002, 97.0, 0.95
 HEARD_SHARE = 0.02  # of the most that any home moves a gauge: one that moves it less ignores it
+HEARD_PERCENT = 10.0  # a branch whose loading these homes move by less has no gauge for them
+MOST_HOMES = 1000  # behind one transformer, as the work grows with their square
 NO_ROW = -1
 
 
@@ -82,33 +85,42 @@ def is_strong(
 
 def create_gauges(feeder: Feeder, solver_class: type[Solver], extremes_kw: Floats) -> Gauges:
     """`extremes_kw` has each home's lowest load, and its highest."""
-    lowest_kw, highest_kw = extremes_kw
-    load_kw = _near_limits(feeder, solver_class, highest_kw.clip(min=1.0))
-    lines = sensitivities(feeder, solver_class, load_kw, np.zeros_like(load_kw))
-    reactive = sensitivities(feeder, solver_class, load_kw, np.zeros_like(load_kw), per_kvar=True)
-    per_kw = lines.loading_percent_per_kw
-    percent = lines.loading_percent - per_kw @ load_kw
-    at_risk = np.maximum(abs(percent + per_kw @ lowest_kw), abs(percent + per_kw @ highest_kw))
-    at_risk, largest = at_risk > SAFE_PERCENT / 2, abs(per_kw).max(axis=1)
-    groups = []
-    for transformer in range(len(feeder.transformers)):
-        homes = np.flatnonzero(feeder.home_transformers == transformer)
-        fed = abs(per_kw[:, homes]).max(axis=1) > largest / 2
-        groups.append((homes, np.flatnonzero(fed & at_risk)))
-    gauges = _create(feeder, *np.max([(len(h), len(r)) for h, r in groups], axis=0).tolist())
-    for transformer, (homes, rows) in enumerate(groups):
-        first = gauges.voltage_rows
-        places = np.r_[: len(homes), first : first + len(rows)]
-        slopes = np.vstack([lines.low_pu_per_kw[np.ix_(homes, homes)], per_kw[np.ix_(rows, homes)]])
-        values = np.r_[lines.low_pu[homes], lines.loading_percent[rows]]
+    load_kw = _near_limits(feeder, solver_class, extremes_kw[1].clip(min=1.0))
+    groups = [
+        np.flatnonzero(feeder.home_transformers == t) for t in range(len(feeder.transformers))
+    ]
+    lines = [_lines(feeder, solver_class, load_kw, extremes_kw, homes) for homes in groups]
+    first = max(map(len, groups))
+    gauges = _create(feeder, first, max(len(own[0]) - own[1].shape[1] for own in lines))
+    for transformer, homes in enumerate(groups):
+        sources, slopes, kvar_slopes, values = lines[transformer]
+        rows = np.r_[: len(homes), first : first + len(sources) - len(homes)]
         heard = abs(slopes) > HEARD_SHARE * abs(slopes).max(axis=1, keepdims=True)
-        gauges.slopes[np.ix_(homes, places)] = slopes.T
-        gauges.kvar_slopes[homes, : len(homes)] = reactive.low_pu_per_kw[np.ix_(homes, homes)].T
-        gauges.heard[np.ix_(homes, places)] = (TRUSTED / np.where(heard, slopes, np.inf)).T
-        gauges.unloaded[transformer, places] = values - slopes @ load_kw[homes]
-        gauges.sources[transformer, places] = np.r_[homes, lines.elements[rows]]
-        gauges.own_rows[homes] = np.arange(len(homes))
+        gauges.slopes[np.ix_(homes, rows)] = slopes.T
+        gauges.kvar_slopes[homes, : len(homes)] = kvar_slopes.T
+        gauges.heard[np.ix_(homes, rows)] = (TRUSTED / np.where(heard, slopes, np.inf)).T
+        gauges.unloaded[transformer, rows] = values - slopes @ load_kw[homes]
+        gauges.sources[transformer, rows], gauges.own_rows[homes] = sources, np.arange(len(homes))
     return gauges
+
+
+def _lines(
+    feeder: Feeder, solver_class: type[Solver], load_kw: Floats, extremes_kw: Floats, homes: Ints
+) -> tuple[Ints, Floats, Floats, Floats]:
+    """The gauges of one transformer's homes: sources, slopes by kW and by kvar, and values."""
+    probe = partial(
+        sensitivities, feeder, solver_class, load_kw, np.zeros_like(load_kw), only=homes
+    )
+    lines, reactive = probe(), probe(per_kvar=True)
+    changes = (extremes_kw - load_kw)[:, homes] @ lines.loading_percent_per_kw.T
+    at_risk = abs(lines.loading_percent + changes).max(axis=0) > SAFE_PERCENT / 2
+    rows = np.flatnonzero(at_risk & (np.ptp(changes, axis=0) > HEARD_PERCENT))
+    return (
+        np.r_[homes, lines.elements[rows]],
+        np.vstack([lines.low_pu_per_kw[homes], lines.loading_percent_per_kw[rows]]),
+        reactive.low_pu_per_kw[homes],
+        np.r_[lines.low_pu[homes], lines.loading_percent[rows]],
+    )
 
 
 def for_one_run(gauges: Gauges) -> Gauges:

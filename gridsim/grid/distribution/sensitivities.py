@@ -40,11 +40,13 @@ def sensitivities(
     load_kvar: Floats,
     time_s: float = 0.0,
     per_kvar: bool = False,
+    only: Ints | None = None,
 ) -> Sensitivities:
     """Forward differences of the AC flow, with the network's own series as they are at `time_s`.
 
     The compiled solver stands in for `solver_class` wherever it solves the same network. Raises
     `NotConvergedError` if these loads have no solution. With `per_kvar`, the slopes are for that.
+    With `only`, they have a column for each of those homes alone.
     """
     with closing(quickest_solver(feeder, solver_class)) as solver:
         flow, homes = solver.flow, len(load_kw)
@@ -56,11 +58,12 @@ def sensitivities(
 
         flow.load_kw[:], flow.load_kvar[:] = load_kw, load_kvar
         values, by_phase = read(), solver.phase_loadings()
-        slopes = np.zeros((homes, len(values)))
+        chosen = np.arange(homes) if only is None else only
+        slopes = np.zeros((len(chosen), len(values)))
         probed, given = (flow.load_kvar, load_kvar) if per_kvar else (flow.load_kw, load_kw)
-        for home in range(homes):
+        for column, home in enumerate(chosen):
             probed[home] += PROBE_KW
-            slopes[home] = (read() - values) / PROBE_KW
+            slopes[column] = (read() - values) / PROBE_KW
             probed[home] = given[home]
     rated = np.isfinite(by_phase)
     rated[[index for index, supply in enumerate(feeder.transformers) if supply.assumed]] = False

@@ -1,11 +1,14 @@
 """Hosting capacity, on made-up runs whose answers are worked out by hand."""
 
 import numpy as np
+import pandapower as pp
 import pandas as pd
 import pytest
 from support import ev9, made_up
 
+import gridsim
 from gridsim.experiments import comparison, hosting
+from gridsim.grid.networks.generated import generate_network
 
 RULE = {"rule": {"type": "uncontrolled"}}
 LIMITS = {"max_loading_percent": {"max": 100}, "min_voltage_pu": {"min": 0.9}}
@@ -78,3 +81,33 @@ def test_the_longest_violation_binds_and_a_failed_run_counts():
 def test_other_studies_have_no_hosting_capacity(keys):
     results = made_up(ev9(methods=RULE, **keys), par=1.0)
     assert results.hosting.empty and comparison.hosting_table(results).empty
+
+
+def test_the_capacity_for_solar_is_the_number_of_homes_before_the_far_one(tmp_path):
+    """One home hangs on a long spur, and only its own panels can lift a voltage past the limit."""
+    net = generate_network(4, 100)
+    net.line.loc[3, "length_km"] = 3.0
+    pp.to_json(net, str(tmp_path / "spur.json"))
+    hours = pd.date_range("2016", "2017", freq="h", name="time")
+    pd.DataFrame({"sun": 1.0}, hours).to_csv(tmp_path / "sun.csv")
+    pv = {"kw": 5, "profile": tmp_path / "sun.csv"}  # 5 kW through 1.9 ohm is a rise of 0.06 pu
+    grid = {"network": tmp_path / "spur.json", "loads": [0, 1, 2, 3], "voltage_pu": {"max": 1.03}}
+    scenario = ev9(
+        {"fleet": {"count": 0}, "pv": pv, "step_minutes": 60, "evaluation_days": 1},
+        **{"runs": 4, "homes": 4, "grid": grid, "methods": RULE},
+        sweep={"pv.share": [0.25, 0.5, 0.75, 1.0]},
+        limits={"violation_hours": {"max": 0}},
+    )
+    results = gridsim.run(scenario, jobs=1)
+    devices = results.tables["devices"]
+    first_share = devices[devices.home == 3].groupby("run")["pv.share"].min()
+    table = results.hosting
+    assert table.fails_at.tolist() == first_share.tolist() and first_share.nunique() > 1
+    assert (set(table.kind), set(table.element)) == ({"high_voltage"}, {"home 4"})
+    assert table.curtailed_kwh.max() == 0
+
+
+def test_a_saved_study_has_the_table(five_placements, tmp_path, monkeypatch):
+    monkeypatch.setattr("gridsim.viz.report.render_report", lambda results: "")
+    five_placements.write(tmp_path / "out")
+    assert pd.read_csv(tmp_path / "out/hosting.csv").element[3] == "farm"

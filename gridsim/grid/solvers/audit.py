@@ -1,5 +1,6 @@
 """Has pandapower confirm what gridsim's own power flows have solved."""
 
+import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,13 +10,18 @@ import pandas as pd
 from gridsim.errors import RunError
 from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.pandapower_internals import set_recycled_start
-from gridsim.grid.solver import NotConvergedError
+from gridsim.grid.solver import NotConvergedError, Solver
 from gridsim.grid.solvers.circuit import CompiledSolver
 from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
 from gridsim.grid.solvers.reference import ReferenceSolver
 
 TOLERANCE_PU = 1e-6
 POLISHING_SOLVES = 5
+REMEMBERED_STEPS = 12
+
+# An audit takes longer than a short run. A feeder's runs therefore share their judge and its latest
+# solutions, since some steps, such as those before any car is home, are the same in all of them.
+_latest = threading.local()
 
 
 def find_difference(quantities: Iterable[tuple[str, Any, Any, tuple[float, float]]]) -> str | None:
@@ -28,6 +34,14 @@ def find_difference(quantities: Iterable[tuple[str, Any, Any, tuple[float, float
     return None
 
 
+def _create_judge(feeder: Feeder) -> Solver:
+    if feeder.is_unbalanced:
+        return ReferenceSolver(feeder)
+    judge = PandapowerSolver(feeder)
+    judge.rerun.may_be_rewired = False
+    return judge
+
+
 class Auditor:
     """A second solver, which reads the loads afresh and accepts only voltages that balance them.
 
@@ -38,7 +52,9 @@ class Auditor:
 
     def __init__(self, feeder: Feeder) -> None:
         feeder = feeder.for_solver
-        self._judge = ReferenceSolver(feeder) if feeder.is_unbalanced else PandapowerSolver(feeder)
+        if getattr(_latest, "feeder", None) is not feeder:
+            _latest.judge, _latest.solutions, _latest.feeder = _create_judge(feeder), {}, feeder
+        self._judge, self._solutions = _latest.judge, _latest.solutions
         self.feeder, self._compiled = feeder, CompiledSolver(feeder)
         self.flow = self._judge.flow.of_homes(feeder.series.homes)
 
@@ -52,7 +68,7 @@ class Auditor:
         time_s = (pd.Timestamp(when) - start).total_seconds() if start else 0.0
         try:
             self._start_at_the_compiled_solution(time_s)
-            self._judge.solve_with_series(time_s)
+            self._have_judged(time_s)
             problem = self._difference(recorded)
         except NotConvergedError:
             problem = "it finds no solution"
@@ -62,6 +78,18 @@ class Auditor:
                 f"The audit disagrees with the solver at {when}: {problem}. "
                 f"Set grid.solver to {other}."
             )
+
+    def _have_judged(self, time_s: float) -> None:
+        flow, solutions = self._judge.flow, self._solutions
+        key = (time_s, self.flow.load_kw.tobytes(), self.flow.load_kvar.tobytes())
+        if (known := solutions.pop(key, None)) is None:
+            self._judge.solve_with_series(time_s)
+            known = [values.copy() for values in flow]
+        for values, solved in zip(flow, known, strict=True):
+            values[:] = solved
+        solutions[key] = known
+        if len(solutions) > REMEMBERED_STEPS:
+            del solutions[next(iter(solutions))]
 
     def _difference(self, recorded: dict[str, float]) -> str | None:
         """From the record, or from the compiled solver at any home, bus or branch."""

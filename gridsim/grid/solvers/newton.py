@@ -67,13 +67,15 @@ class Rerun:
 
     def __init__(self, net: Network) -> None:
         self.net = net
+        self.may_be_rewired = True  # whether others can change more than its powers
         self._tolerance_pu = tolerance_pu(net)
         self._keeps_matrices = has_fixed_matrices(net)
 
     def __call__(self) -> None:
         """Keep the old matrices while they hold. pandapower alone would miss an outage."""
         net = self.net
-        if self._keeps_matrices and net.converged and net.get("_structure") == _structure(net):
+        rewired = self.may_be_rewired and net.get("_structure") != _structure(net)
+        if self._keeps_matrices and net.converged and not rewired:
             set_recycled_tolerance(net, self._tolerance_pu)
             net.converged = False
             run_power_flow(net, recycle={"bus_pq": True, "trafo": False, "gen": len(net.gen) > 0})

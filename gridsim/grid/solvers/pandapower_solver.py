@@ -15,7 +15,7 @@ class PandapowerSolver(Solver):
     def __init__(self, feeder: Feeder) -> None:
         super().__init__(feeder := feeder.for_solver)
         self.net = net = copy_network(feeder.net)
-        self._rerun = Rerun(net)
+        self.rerun = Rerun(net)
         self._home_rows = net.load.index.get_indexer(feeder.home_loads)
         self._home_buses = net.bus.index.get_indexer(feeder.home_buses)
         self._loss_tables = [f"res_{table}" for table in _BRANCHES if len(net[table])]
@@ -29,7 +29,7 @@ class PandapowerSolver(Solver):
             loads = net.load[column].to_numpy(float, copy=True)
             loads[self._home_rows] = homes / 1000
             net.load[column] = loads
-        self._rerun()
+        self.rerun()
         voltage_pu = net.res_bus.vm_pu.to_numpy()
         flow.voltage_pu[:] = voltage_pu[self._home_buses]
         flow.min_voltage_pu[0] = np.nanmin(voltage_pu)

@@ -45,6 +45,15 @@ def test_your_own_street(cli):
     assert runs.par["learning"] < runs.par["uncontrolled"]
 
 
+def test_your_own_hosting_capacity(cli):
+    shutil.copy(ROOT / "docs/tutorials/meters.csv", ".")
+    shutil.copy(ROOT / "data/feeders/pairs20.json", ".")
+    assert follow(cli, "tutorials/hosting.md") == [0, 0, 0, 0]
+    runs = pd.read_csv("results/hosting/hosting.csv", index_col="method")
+    assert runs.capacity["uncontrolled"].max() < runs.capacity["smart"].min()
+    assert set(runs.kind["uncontrolled"]) == {"low_voltage"}
+
+
 def test_your_own_policy(cli):
     assert follow(cli, "tutorials/policy.md") == [0, 0]
     runs = runs_of("mine")

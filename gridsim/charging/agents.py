@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gridsim.charging import environment, methods, street
+from gridsim.charging.assembly import create_run_link
 from gridsim.charging.controllers import objectives, rules
 from gridsim.charging.controllers.actions import ACTIONS
 from gridsim.charging.controllers.policies import BuiltInPolicy
@@ -278,7 +279,7 @@ class DwlCharger(Charger):
 
     @classmethod
     def create_controller(cls, model: "ChargingModel", seeds: np.random.SeedSequence) -> Any:
-        link = model.case.link(model.run, "messages")
+        link = create_run_link(model.case, model.run, "messages")
         return create_controller(model.case, model.street, model.label, link, seeds)
 
     def begin_turn(self) -> None:

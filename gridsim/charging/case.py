@@ -1,19 +1,16 @@
 """A charging scenario with its data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import closing
 from functools import cached_property, partial
-from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gridsim.charging.controllers import mpc  # noqa: F401  (it registers the method)
-from gridsim.charging.controllers.fill_level import OUTLOOK
 from gridsim.charging.controllers.saved import read_saved
 from gridsim.charging.controllers.team import built_in_policies, check_teams, winner_names
-from gridsim.charging.environment import DAY, Environment
 from gridsim.charging.features import Features
 from gridsim.charging.inputs.conditions import read_conditions
 from gridsim.charging.inputs.equipment import count_devices, draw_devices, find_depots, read_groups
@@ -28,24 +25,19 @@ from gridsim.charging.inputs.homes import (
     street_bytes,
     transformer_base_kw,
 )
+from gridsim.charging.inputs.idle_keys import refuse_idle_keys
 from gridsim.charging.inputs.logged import count_stations
 from gridsim.charging.inputs.logs import read_log
-from gridsim.charging.metering import create_metering
-from gridsim.charging.methods import Dwl, Planned
+from gridsim.charging.methods import Dwl
 from gridsim.charging.model import ChargingModel
-from gridsim.charging.results.history import History, create_history
 from gridsim.charging.schema import ChargingScenario
-from gridsim.charging.street import CONDITIONS, HABIT, METER, NOW, TRANSFORMER, Street
-from gridsim.comms.channel import Link, create_link
-from gridsim.devices.device import KINDS, NEVER
 from gridsim.engine.kernels import Floats, Records
 from gridsim.engine.simulation import Case, Metric
-from gridsim.errors import InputError, gather, suggest
+from gridsim.errors import InputError, gather
 from gridsim.grid.distribution import gauges
 from gridsim.grid.distribution.paths import Paths, find_paths
-from gridsim.grid.solver import Flow, solver_class
+from gridsim.grid.solver import solver_class
 from gridsim.scenario.limits import require_memory
-from gridsim.scenario.traces import TraceFile
 
 NEGLIGIBLE_EXPORTS = 0.01  # as a share of the imports
 
@@ -83,7 +75,7 @@ class ChargingCase(Case):
             lambda: read_demand(scenario),
             lambda: solver_class(scenario, scenario.grid.solver),
             self._read_saved_policies,
-            self._refuse_idle_keys,
+            lambda: refuse_idle_keys(scenario),
             *(partial(read_log, log) for log in logs.values()),
         )
         charges = dict(zip(logs, read, strict=True))
@@ -169,63 +161,6 @@ class ChargingCase(Case):
         seeds = partial(self.seeds, run)
         return draw_devices(self.groups, self.calendar, self.feeder, self.homes.households, seeds)
 
-    def create_environment(
-        self, run: int, flow: Flow, share: float, kinds: Sequence[str], gauged: gauges.Gauges
-    ) -> Environment:
-        """The physical state of one run. The method controls this share of these kinds."""
-        (devices, visits), day = self.draw_devices(run), self.steps_per_day
-        for name in set(kinds) - set(KINDS):
-            raise InputError(f"A method's `devices` has '{name}'. {suggest(name, KINDS)}")
-        starts = np.searchsorted(devices["kind"], np.arange(len(KINDS) + 1))
-        for kind, name in enumerate(KINDS):
-            rng = np.random.default_rng(self.seeds(run, f"{name if kind else 'fleet'}.share"))
-            rows = starts[kind] + rng.permutation(starts[kind + 1] - starts[kind])
-            devices["managed_from"][rows[round(share * len(rows)) * (name in kinds) :]] = NEVER
-        now, limits = np.zeros(1, NOW), self.scenario.grid.voltage_pu
-        now["voltage_floor_pu"], now["voltage_ceiling_pu"] = limits.min, limits.max
-        now["steps_per_day"], now["step_hours"], now["queued"] = day, self.step_hours, -1
-        now["kvar_per_kw"], now["has_par"] = self.kvar_per_kw, self.has_par
-        now["has_tariff"] = bool(self.scenario.tariff)
-        transformers = np.zeros(len(self.feeder.transformers), TRANSFORMER)
-        transformers["rating_kva"] = self.feeder.ratings_kva
-        street = Street(
-            now,
-            devices,
-            starts,
-            meters=np.zeros(len(devices), METER),
-            habits=np.zeros((len(devices), day), HABIT),
-            transformers=transformers,
-            load_kw=flow.load_kw,
-            load_kvar=flow.load_kvar,
-            voltage_pu=flow.voltage_pu,
-            cable_percent=np.zeros(len(flow.load_kw)),
-            gauges=gauged,
-        )
-        return Environment(
-            street,
-            self.inputs,
-            visits,
-            added_kw=np.zeros(len(flow.load_kw)),
-            queue=np.zeros(2 * len(devices), np.int64),
-            ranks=np.zeros(day, np.int64),
-            outlook=np.zeros((len(transformers), day + 2), OUTLOOK),
-            prospect=np.zeros(day, CONDITIONS),
-            readings=create_metering(self.link(run, "readings"), len(transformers)),
-            flow=flow,
-            paths=self._paths._replace(worst_percent=self._paths.worst_percent.copy()),
-            history=self.create_history(run),
-            today=np.zeros(1, DAY),
-        )
-
-    def create_history(self, run: int) -> History:
-        rng, by_device = np.random.default_rng(self.seeds(run, "audit")), self._keeps_agents(run)
-        return create_history(self.evaluation_steps, self.device_count, by_device, self.feeder, rng)
-
-    def link(self, run: int, purpose: str) -> Link:
-        given = self.scenario.communication
-        delay_steps = ceil(given.delay_minutes / self.scenario.step_minutes)
-        return create_link(self.device_count, self.seeds(run, purpose), delay_steps, given.loss)
-
     def signal(self, label: str) -> str:
         """What a DWL method's chargers know."""
         if label in self.saved_policies:
@@ -233,7 +168,7 @@ class ChargingCase(Case):
         return getattr(self.scenario.methods[label], "signal", None) or "meter"
 
     @cached_property
-    def _paths(self) -> Paths:
+    def paths(self) -> Paths:
         return find_paths(self.feeder)
 
     @property
@@ -256,12 +191,12 @@ class ChargingCase(Case):
         devices = self.draw_devices(0)[0] if self.scenario.pv else None
         return 0.0 if devices is None else devices["rated_kw"][self.groups[-1].rows].sum()
 
-    def _keeps_agents(self, run: int) -> bool:
+    def keeps_agents(self, run: int) -> bool:
         return self.scenario.detail == "full" or (self.scenario.detail == "first_run" and run == 0)
 
     def _street_bytes(self, homes: int) -> int:
         """Refuses more than memory can hold."""
-        recorded, days = self.device_count * self._keeps_agents(0), self.scenario.evaluation_days
+        recorded, days = self.device_count * self.keeps_agents(0), self.scenario.evaluation_days
         size_bytes = street_bytes(self.calendar, homes, self.car_count, recorded)
         counted = getattr(self.scenario.fleet, "count", None)
         require_memory(
@@ -271,28 +206,6 @@ class ChargingCase(Case):
             "Lower homes, fleet.count or evaluation_days, or set detail to grid.",
         )
         return size_bytes
-
-    def _refuse_idle_keys(self) -> None:
-        scenario = self.scenario
-        is_trace = any(isinstance(t, TraceFile) for t in (scenario.tariff, scenario.export_tariff))
-        idle = {
-            "export_tariff": (scenario.export_tariff and not scenario.tariff, "a `tariff`"),
-            "tariff_notice_hours": (
-                scenario.tariff_notice_hours and not is_trace,
-                "a trace of prices",
-            ),
-            "outdoor_c": (
-                scenario.outdoor_c is not None and not (scenario.heat_pumps or scenario.devices),
-                "`heat_pumps`. The air around transformers is `ambient_c`",
-            ),
-        }
-        for label, method in scenario.methods.items():
-            is_cost = isinstance(method, Planned) and method.objective == "cost"
-            idle[f"methods.{label}.objective"] = (is_cost and not scenario.tariff, "a `tariff`")
-        if faults := [
-            scenario.fault(k, f"this needs {what}.") for k, (bad, what) in idle.items() if bad
-        ]:
-            raise InputError(*faults)
 
     def _read_saved_policies(self) -> dict[str, pd.DataFrame]:
         return {

@@ -10,6 +10,7 @@ import pandas as pd
 from mesa.agent import AgentSet
 
 from gridsim.charging.agents import Charger, DwlCharger
+from gridsim.charging.assembly import create_environment, create_run_history
 from gridsim.charging.batch import BatchDriver, Controller
 from gridsim.charging.controllers.objectives import OWN_CODE
 from gridsim.charging.controllers.saved import policies_table, restore
@@ -130,7 +131,7 @@ class ChargingModel(Simulation):
         for device in self.devices:
             device.reseed(self.case.seeds(self.run, f"device.{device.index}.{learning}"))
         if self._history_used and not learning:
-            history = self.case.create_history(self.run)
+            history = create_run_history(self.case, self.run)
             self.environment = self.environment._replace(history=history)
             self._bind_environment()
         self._history_used |= not learning
@@ -235,7 +236,7 @@ class ChargingModel(Simulation):
         )
         flow = self.solver.flow.of_homes(len(case.feeder.home_loads))
         share = getattr(self.method, "participation", 1.0)
-        self.environment = case.create_environment(self.run, flow, share, kinds, gauges)
+        self.environment = create_environment(case, self.run, flow, share, kinds, gauges)
         self.street, self.totals = self.environment.street, self.environment.today
         is_users = not (signals or is_built_in(self.agent_class))
         self.street.now["by_laxity"] = is_users or bool(signals & {"fill_level", "pause"})

@@ -36,18 +36,19 @@ def car_policies(scenario: ChargingScenario) -> list[str]:
     return ["user", "transformer", "predicted_load", *(["price"] if scenario.tariff else [])]
 
 
-def default_policies(case: "ChargingCase") -> list[str]:
+def default_policies(case: "ChargingCase", is_weak: bool | None = None) -> list[str]:
     """Those that have something to do in this scenario."""
     scenario, fleets = case.scenario, case.scenario.fleets.values()
     has_bill = bool(scenario.tariff) or len(scenario.uptakes) > len(fleets)
     has_bill |= any(fleet.discharge_kw for fleet in fleets)
+    is_weak = case.is_weak if is_weak is None else is_weak
     wanted = {
         **dict.fromkeys(["user", "transformer", "predicted_load"], True),
         "bill": has_bill,
         "comfort": scenario.heat_pumps or scenario.devices,
-        "loading": has_bill or case.is_weak,
-        "voltage_limits": case.is_weak,
-        "scarcity": has_bill or case.is_weak,
+        "loading": has_bill or is_weak,
+        "voltage_limits": is_weak,
+        "scarcity": has_bill or is_weak,
     }
     return [name for name in wanted if wanted[name]]
 
@@ -94,8 +95,9 @@ def _check_team(case: "ChargingCase", label: str) -> int:
     def fault(key: str, message: str) -> Fault:
         return scenario.fault(f"methods.{label}.{key}", message)
 
-    scenario, cars, names = case.scenario, case.device_count, list(policy_weights(case, label))
+    scenario, cars = case.scenario, case.device_count
     method: Any = scenario.methods[label]
+    names = list(method.policies or default_policies(case, is_weak=False))  # with no power flow
     if "price" in names and not scenario.tariff:
         raise InputError(fault("policies", "the price policy needs a `tariff`. Add one."))
     for name in names:

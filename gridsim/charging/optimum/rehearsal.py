@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gridsim.charging import environment
+from gridsim.charging.assembly import create_environment
 from gridsim.charging.batch import TERMS, Batch
 from gridsim.devices.device import NEVER
 from gridsim.engine.binding import BoundKernels
@@ -22,8 +23,8 @@ class Rehearsal:
     def __init__(self, model: "ChargingModel", kinds: Sequence[str]) -> None:
         case, self._days = model.case, model.played_days
         flow = Flow(*map(np.copy, model.environment.flow))
-        self.environment = case.create_environment(
-            model.run, flow, model.method.share, kinds, case.gauges_for(set())
+        self.environment = create_environment(
+            case, model.run, flow, model.method.share, kinds, case.gauges_for(set())
         )
         self.street = self.environment.street
         self.street.now["learning"], self.street.now["step"] = True, NEVER

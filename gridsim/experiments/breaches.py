@@ -29,8 +29,10 @@ _ABOUT_VOLTAGE = {"min_voltage_pu", "max_voltage_pu", "violation_hours"}
 
 
 def standing_limits(scenario: Scenario) -> dict[str, Limit]:
-    """The network's own limits, by column. They hold unless `limits` says how much is allowed."""
-    loading, voltage = (not scenario.limits.keys() & s for s in (_ABOUT_LOADING, _ABOUT_VOLTAGE))
+    """The network's own limits, by column. They hold unless `limits` allows something else."""
+    usual = _LOADING | {"violation_hours": _NONE}
+    replaced = {name for name, limit in scenario.limits.items() if limit != usual.get(name)}
+    loading, voltage = not replaced & _ABOUT_LOADING, not replaced & _ABOUT_VOLTAGE
     limits = _FEASIBLE | (_LOADING if loading else {})
     if voltage and (band := getattr(getattr(scenario, "grid", None), "voltage_pu", None)):
         limits |= {"min_voltage_pu": Limit(min=band.min), "max_voltage_pu": Limit(max=band.max)}

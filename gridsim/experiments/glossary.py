@@ -95,7 +95,7 @@ MEANINGS = {
     "discomfort_kelvin_hours": "How far and how long rooms are outside their comfort band",
     "curtailed_kwh": "Solar energy that was thrown away",
     "violation_mw": "By how much outputs, ramps, reserve and ratings miss their limits, in all",
-    "gap_percent": "How far the method is from the optimum on its own objective",
+    "gap_percent": "How far the method falls short of the optimum, on what that aims at",
 }
 
 
@@ -121,8 +121,10 @@ def method_text(results: Results, label: str) -> str:
     """What a method is, what it knows, and those of its settings that are not the defaults."""
     method, (does, knows, _) = results.scenario.methods[label], describe(results.scenario, label)
     text = f"{does}. It knows {knows}."
+    if aim := {"peak": "daily peaks", "cost": "bill"}.get(getattr(method, "objective", "")):
+        text += f" It aims at the lowest {aim}."
     if objective := objective_text(results, label):
-        text += f" Its objective is {objective}."
+        text += f" Its gap is measured on {objective}."
     settings = method.model_dump(mode="json", exclude_defaults=True, exclude={"weights"})
     return f"{text} ({', '.join(f'{key}: {as_text(value)}' for key, value in settings.items())})"
 

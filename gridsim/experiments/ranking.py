@@ -18,6 +18,7 @@ from gridsim.experiments.statistics import GAP
 GOALS = {
     "charging": (("bill", "cost"), ("par", "peak_kw")),
     "dispatch": (("cost",), ("emissions",)),
+    "deep_sea_treasure": (("treasure",), ("steps",)),
 }
 SERVICE = {"unserved_kwh": "unserved", "discomfort_kelvin_hours": "of discomfort"}
 LEVEL_SHARE = 0.001  # a smaller difference names no winner
@@ -54,12 +55,15 @@ class Judge:
         central = ranked["method"].map(lambda label: describe(self.scenario, label).central)
         level = ranked["method"].isin(self._level_with_best(ranked, goal))
         if central[level].all() and len(local := ranked[~central]):
+            best, tied = ranked["method"][level], self._level_with_best(local, goal)
             sentences.append(
-                f"{names(ranked['method'][level])} need{'s' * int(level.sum() == 1)} central "
-                f"control; without that, the best is `{local['method'].iloc[0]}`, at "
-                f"{self._score(local.iloc[0], goal)}."
+                f"{names(best)} need{'s' * (len(best) == 1)} central control; without that, the "
+                f"best {'are' if tied[1:] else 'is'} {names(tied)}, at "
+                f"{'about ' * (len(tied) > 1)}{self._score(local.iloc[0], goal)}."
             )
-        elif len(rest := ranked[~level]) > 1:
+        elif (
+            len(rest := ranked[~level]) and rest.index[0] != self._references(goal, rivals).index[0]
+        ):
             label, score = rest["method"].iloc[0], self._score(rest.iloc[0], goal)
             sentences.append(f"Next on {goal.title.lower()} is `{label}`, at {score}.")
         sentences += self._yardsticks(
@@ -107,8 +111,9 @@ class Judge:
         )
         if self.means["method"].nunique() == 1:
             return text
-        wins = [f"`{label}` at {count}" for label, count in winners.method.value_counts().items()]
-        return f"{text} Of the {len(winners)} settings, the best method is {listed(wins)}."
+        (first, most), *rest = winners["method"].value_counts().items()
+        wins = [f"`{first}` is the best method at {most} of the {len(winners)} settings"]
+        return f"{text} {listed(wins + [f'`{label}` at {count}' for label, count in rest])}."
 
     def _rivals(self, means: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         """The methods that one could choose, and the words that say which they are."""
@@ -141,13 +146,9 @@ class Judge:
         return [goal for goal in self.goals if rivals[goal.name].count()]
 
     def _best_on(self, goal: Metric, rivals: pd.DataFrame) -> str:
-        """Against no control if that was run, and otherwise against the next best."""
         ranked = _ranked(rivals, goal)
         best, level = ranked.iloc[0], self._level_with_best(ranked, goal)
-        others = self.means[~self._is_optimum(self.means) & ~self.means["method"].isin(level)]
-        others = _ranked(others, goal)
-        idle = others[[self.scenario.methods[k].type == "uncontrolled" for k in others["method"]]]
-        references = pd.concat([idle, others[others.index.isin(rivals.index)], others])
+        references = self._references(goal, rivals)
         score = (
             self._score(best, goal) if goal == self.goals[0] else quantity(best[goal.name], goal)
         )
@@ -164,6 +165,14 @@ class Judge:
                 f"{quantity(theirs, goal)} of `{references['method'].iloc[0]}`"
             )
         return text
+
+    def _references(self, goal: Metric, rivals: pd.DataFrame) -> pd.DataFrame:
+        """What to set the best against: no control if that was run, and otherwise the next best."""
+        level = self._level_with_best(_ranked(rivals, goal), goal)
+        others = self.means[~self._is_optimum(self.means) & ~self.means["method"].isin(level)]
+        others = _ranked(others, goal)
+        idle = others[[self.scenario.methods[k].type == "uncontrolled" for k in others["method"]]]
+        return pd.concat([idle, others[others.index.isin(rivals.index)], others])
 
     def _level_with_best(self, ranked: pd.DataFrame, goal: Metric) -> list[str]:
         """The best, and those that the figures shown or the paired interval cannot tell from it."""

@@ -68,6 +68,7 @@ def test_where_every_method_breaks_a_limit_the_answer_says_so_first():
     [
         ({}, {"Peak loading, %", "Overloaded, h"}),
         ({"par": {"max": 3}}, {"Peak loading, %", "Overloaded, h"}),
+        ({"overload_hours": {"max": 0}}, {"Peak loading, %", "Overloaded, h"}),
         ({"overload_hours": {"max": 2}}, set()),
         ({"max_hot_spot_c": {"max": 98}}, {"max_hot_spot_c"}),
     ],
@@ -101,7 +102,7 @@ def test_a_sweep_names_the_best_setting_and_how_often_each_method_wins():
     scenario = street("timer", "dwl", sweep={"seed": [1, 2, 3]})
     assert answer(made_up(scenario, par=[2, 3, 3, 1.5, 3, 2])) == [
         "The lowest peak to average is that of `dwl` at `seed` = 2: 1.500. "
-        "Of the 3 settings, the best method is `dwl` at 2 and `timer` at 1."
+        "`dwl` is the best method at 2 of the 3 settings and `timer` at 1."
     ]
 
 

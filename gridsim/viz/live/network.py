@@ -71,9 +71,9 @@ class Watch:
         return reading.elements(metric)[position], text
 
     def readings(self) -> Iterator[tuple[str, str]]:
-        for metric in (LOADING, LOW_VOLTAGE):
+        for metric, title in ((LOADING, "Highest loading, %"), (LOW_VOLTAGE, "Lowest voltage, pu")):
             if self.latest and (found := self.extreme(self.latest, metric)):
-                yield heading(metric), found[1]
+                yield title, found[1]
 
     def table_panel(self) -> Panel:
         rows = []

@@ -164,6 +164,8 @@ class Judge:
                 f", which is {figure(abs(change), 1)}% {'above' if change > 0 else 'below'} the "
                 f"{quantity(theirs, goal)} of `{references['method'].iloc[0]}`"
             )
+            beaten = (change > 0) != (goal.name in HIGHER_IS_BETTER)
+            text += ", but that breaks a limit" * bool(beaten and references["breaks"].iloc[0])
         return text
 
     def _references(self, goal: Metric, rivals: pd.DataFrame) -> pd.DataFrame:

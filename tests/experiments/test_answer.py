@@ -39,6 +39,11 @@ def test_the_best_method_keeps_the_limits_and_can_be_built():
     }
 
 
+def test_a_better_figure_that_breaks_a_limit_is_explained():
+    best = answer(made_up(street("timer", "dwl"), par=[1, 2], overload_hours=[1, 0]))[0]
+    assert best.endswith("100.0% above the 1.000 of `timer`, but that breaks a limit.")
+
+
 def test_a_method_does_not_win_by_leaving_cars_empty():
     columns = {"par": [1.2, 2], "unserved_kwh": [90, 0.5], "charged_kwh": [10, 99.5]}
     best = answer(made_up(street("timer", "dwl"), **columns))[0]

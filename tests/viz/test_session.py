@@ -4,9 +4,10 @@ from contextlib import closing
 from threading import Event
 
 import numpy as np
+import pandapower as pp
 import pandas as pd
 import pytest
-from support import basu10, ev9, mixed_street
+from support import ROOT, basu10, ev9, mixed_street
 
 import gridsim
 from gridsim.experiments.cells import time_text
@@ -137,6 +138,21 @@ def test_every_kind_of_device_is_shown_in_a_street_with_no_cars():
     assert "solar" in drawn["The devices' power"].notes
     assert len(drawn["How full the stores are"].panels) == 2
     assert {state.Now[0] for state in states} == {"heat_pump", "battery", "pv"}
+
+
+def test_a_networks_own_series_are_not_taken_for_homes(tmp_path):
+    net = pp.from_json(ROOT / "data/feeders/lv9.json")
+    pp.create_sgen(net, net.load.bus.iloc[0], 0.002)
+    pp.to_json(net, str(tmp_path / "net.json"))
+    hours = pd.date_range("2016-01-01", "2016-04-01", freq="h", name="time")
+    pd.DataFrame({"sun": 0.5}, hours).to_csv(tmp_path / "sun.csv")
+    profiles = {"generators": "*", "scaling": str(tmp_path / "sun.csv")}
+    scenario = ev9(grid={"network": str(tmp_path / "net.json"), "profiles": profiles})
+    with closing(Session(scenario).open()) as session:
+        session.step()
+        assert len(session.simulation.solver.flow.voltage_pu) > 9
+        chart = panels(session, "Network")["The homes' voltages along the feeder"].draw()
+    assert len(chart.panels[0].lines[0].get_xdata()) == 9
 
 
 def test_a_failing_agent_stops_the_page_with_its_message():

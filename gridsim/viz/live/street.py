@@ -81,17 +81,21 @@ class Recorder:
 
     def _reading(self, model: Any, step: int) -> Reading:
         flow, cars = model.solver.flow, model.street.devices[: self.case.car_count]
-        low_pu = np.append(flow.bus_voltage_pu, flow.voltage_pu)
+        homes = slice(len(self._home_buses))  # the sites of a network's own series follow them
+        low_pu = np.append(flow.bus_voltage_pu, flow.voltage_pu[homes])
+        high_pu = np.append(flow.bus_high_voltage_pu, flow.high_voltage_pu[homes])
         values = {
             LOADING: np.append(self._rated * flow.loading_percent, flow.branch_loading_percent),
             LOW_VOLTAGE: low_pu,
-            HIGH_VOLTAGE: np.fmax(
-                low_pu, np.append(flow.bus_high_voltage_pu, flow.high_voltage_pu)
-            ),
+            HIGH_VOLTAGE: np.fmax(low_pu, high_pu),
         }
         charging = self._home_buses[cars["home"][cars["power_kw"] > 0]]
         return Reading(
-            self.case.time_of(step), *self._elements, values, charging, flow.voltage_pu.copy()
+            self.case.time_of(step),
+            *self._elements,
+            values,
+            charging,
+            flow.voltage_pu[homes].copy(),
         )
 
     def _breaks(self, reading: Reading) -> bool:

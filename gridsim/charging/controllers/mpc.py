@@ -87,6 +87,7 @@ class Mpc(Controller):
                 problem.add_bill()
             else:
                 problem.add_peaks(self._peak_kw)
+                problem.add_highest_peak()
             problem.break_ties()
             if not (found := self._planner.rough_plan(problem)):
                 raise RunError(f"HiGHS found no plan at {self.model.case.time_of(step)}.")

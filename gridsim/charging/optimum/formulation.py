@@ -106,6 +106,14 @@ class Formulation:
         )
         program.add_terms(self.peak_rows[self.blocks], self.columns, self.signs)
 
+    def add_highest_peak(self) -> None:
+        """Count the highest of the peaks again, or a day that is seen in part would seem cheap."""
+        days, program = np.arange(len(self.peaks)), self.program
+        highest = program.add_columns(keys("highest", [0], 0), -np.inf, cost=PEAK_COST)
+        program.add_rows(
+            keys("lower", days, 0), (self.peaks, 1), (highest.repeat(len(days)), -1), upper=0
+        )
+
     def break_ties(self) -> None:
         """Cars charge early, stores rest, and panels give all that they can."""
         stores, cost = self.stores, self.program.cost

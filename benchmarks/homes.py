@@ -27,7 +27,7 @@ def tariff(kind, rng, folder):
         times = pd.date_range("2016-01-04", "2016-03-22", freq="h", name="time")
         shape = np.cos((times.hour - 19) * np.pi / 6) + np.cos((times.hour - 15) * np.pi / 12)
         drift = pd.Series(rng.normal(size=len(times))).ewm(halflife=8).mean().to_numpy()
-        prices = pd.Series(0.22 + 0.05 * shape + 0.35 * drift, times, name="price")
+        prices = pd.Series(0.22 + 0.05 * shape + 0.35 * drift, times, name="price (EUR/kWh)")
         prices.to_csv(path := Path(folder, "prices.csv"))
         return {"tariff": str(path), "tariff_notice_hours": 24}
     night, day = int(rng.integers(22, 26)), rng.uniform(0.25, 0.35)

@@ -87,6 +87,7 @@ def main(first_seed, methods):
         for seed in range(first_seed, first_seed + FEEDERS):
             keys = random_feeder(seed, folder)
             cars[seed] = {"homes": keys["homes"]} | {m: hosted(keys, m) for m in methods}
+            cars[seed]["optimum at any power"] = hosted(keys | {"fleet.min_kw": 0}, "optimum")
             rows = evaluate(keys, cars[seed][methods[-1]], methods)
             hours[seed], short[seed] = rows.violation_hours, rows.unserved_kwh
             print(seed, cars[seed], dict(hours[seed]), flush=True)

@@ -61,6 +61,7 @@ class Charger(Agent):
         super().__init__(model, index)
         self._device = model.street.devices[index]  # a live view
         self._rated_kw = float(self._device["rated_kw"])
+        self._built_in_kw = 0.0
         if self.has_own_learn() and len(signature(self.learn).parameters) != 1:
             raise InputError(f"{type(self).__name__}.learn must take one argument, the reward.")
 
@@ -95,12 +96,13 @@ class Charger(Agent):
 
     def decide(self) -> bool | float:
         """Whether to charge, or a power in kW. Nothing overrules it, so mind `must_charge`."""
-        return self.rules.decide(self.index)
+        self._built_in_kw = power_kw = self.rules.decide(self.index)
+        return power_kw
 
     def apply_setpoint(self, decision: Any) -> None:
         if type(decision) is bool:
             decision *= self._rated_kw
-        elif not (type(decision) is float and (decision == 0 or decision == self._rated_kw)):
+        elif decision is not self._built_in_kw:  # a built-in rule leaves the rounding to the device
             decision = self._checked_kw(decision)
         self.rules.apply_setpoint(decision, self.index)
 

@@ -94,7 +94,8 @@ def test_energy_balances_for_each_device_home_and_step(method, seed):
 
 
 @pytest.mark.parametrize(
-    ("method", "seed"), [("dwl", 0), ("dwl", 2), ("meter_rule", 1), ("volt_var", 1)]
+    ("method", "seed"),
+    [("dwl", 0), ("dwl", 2), ("meter_rule", 1), ("volt_var", 1), ("volt_watt", 0)],
 )
 def test_both_engines_agree_on_a_mixed_street(method, seed):
     mesa, compiled = (
@@ -244,3 +245,22 @@ def test_a_profile_is_scaled_to_its_peak_and_must_cover_the_days(tmp_path):
     sun[:"2019-03-17"].to_csv(tmp_path / "sun.csv")
     with pytest.raises(gridsim.InputError, match=r"pv\.profile.*does not cover"):
         evaluate(**keys)
+
+
+def test_saved_policies_of_every_kind_go_to_their_own_kind(tmp_path):
+    keys = mixed_street(0) | {"engine": "compiled", "step_minutes": 30, "training_days": 6}
+    saved = gridsim.run(ev9(keys), out=tmp_path / "out", jobs=1).tables["policies"]
+    method = {"type": "dwl", "start_from": str(tmp_path / "out/policies.parquet")}
+    fewer_cars = keys | {"fleet": keys["fleet"][1], "methods": {"m": method}}
+    battery = next(c for c in model_of(ev9(fewer_cars)).chargers if c.device == "battery")
+    rows = saved.query("device == 'battery' and policy == 'bill'")
+    rows = rows[rows.agent == rows.agent.min()]
+    learned = battery.q_values().loc["bill"].discharge[rows.state]
+    assert learned.tolist() == rows.q_discharge.fillna(0).tolist() and learned.any()
+
+
+def test_one_fleet_of_a_list_and_a_share_can_be_swept():
+    sweep = {"fleet.1.count": [0, 2], "pv.share": [0.0, 1.0]}
+    keys = {"fleet": [{"count": 1}, {"count": 1}], "pv": {"share": 0.5}, "engine": "compiled"}
+    results = gridsim.run(ev9(keys, sweep=sweep, methods={"m": {"type": "timer"}}), jobs=1)
+    assert results.tables["devices"].groupby(list(sweep)).size().tolist() == [1, 10, 3, 12]

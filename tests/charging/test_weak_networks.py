@@ -101,3 +101,12 @@ def test_a_strong_network_has_no_gauges_and_the_papers_policies():
     model = model_of(ev9())
     assert model.local_policies == ["user", "transformer", "predicted_load"]
     assert model.street.gauges.live.size == 0
+
+
+def test_an_on_off_charger_rounds_volt_watt_on_both_engines(tmp_path):
+    keys = {"grid": spur(tmp_path, 1.2), "fleet.charger_kw": 7.4, "evaluation_days": 1}
+    scenarios = (
+        ev9(keys, engine=e, methods={"m": {"type": "volt_watt"}}) for e in ("mesa", "compiled")
+    )
+    mesa, compiled = (model_of(scenario).evaluate().tables["agents"] for scenario in scenarios)
+    assert mesa.equals(compiled) and set(mesa.query("step == 24").power_kw) == {0, 7.4}

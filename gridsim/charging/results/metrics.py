@@ -207,7 +207,8 @@ def _find_shortfalls(
         start_kwh = car.target_kwh - visit.trip_kwh
         best_kwh = charged_for(car, start_kwh, visit.depart - visit.arrive, step_hours)
         short_kwh[0, row] = shortfall_kwh(visit.trip_kwh, visit.depart_kwh - visit.arrive_kwh)
-        short_kwh[1, row] = shortfall_kwh(visit.trip_kwh, best_kwh - start_kwh)
+        least_kwh = shortfall_kwh(visit.trip_kwh, best_kwh - start_kwh)
+        short_kwh[1, row] = min(least_kwh, short_kwh[0, row])  # an emptier car tapers later
 
 
 def _service_metrics(visits: pd.DataFrame) -> dict[str, Any]:

@@ -97,4 +97,4 @@ def main(first_seed, methods):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 100, METHODS)
+    main(int(sys.argv[1]) if sys.argv[1:] else 200, METHODS)

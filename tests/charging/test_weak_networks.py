@@ -110,3 +110,10 @@ def test_an_on_off_charger_rounds_volt_watt_on_both_engines(tmp_path):
     )
     mesa, compiled = (model_of(scenario).evaluate().tables["agents"] for scenario in scenarios)
     assert mesa.equals(compiled) and set(mesa.query("step == 24").power_kw) == {0, 7.4}
+
+
+def test_like_cars_on_a_weak_network_do_not_pile_up_before_they_leave(tmp_path):
+    grid, fleet = spur(tmp_path, 1.0), {"charger_kw": 7.4, "trip_kwh": 12}
+    dwl, central = (evaluate(m, grid, fleet=fleet) for m in ("dwl", "valley_filling"))
+    assert "voltage_limits" in set(dwl.tables["policies"].policy)
+    assert dwl.metrics["par"] < 1.3 * central.metrics["par"]

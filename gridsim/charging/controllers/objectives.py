@@ -24,10 +24,6 @@ SCHEDULE_GAIN, LAG_ALLOWED = 3.5, 0.04
 PRICE_GAIN = 1.4  # for each standard deviation
 VOLTAGE_SPAN_PU, VOLTAGE_COST = 0.06, 4.0
 SCARCITY_GAIN, MOST_SCARCITY_GAIN = 60.0, 25.0
-RESERVE_HOURS, LATE_GAIN = (
-    2.0,
-    15.0,
-)  # on a weak network, where a neighbour's load may take the room
 
 # The gain at which the last band begins, nearly. The bands are narrowest about zero.
 TRANSFORMER_SPAN, SCHEDULE_SPAN = 3.0, 2.0
@@ -58,10 +54,7 @@ def gain(seen: Features, objective: int) -> float:
     if objective == SCARCITY:  # the share that it needs of the time in which it can expect room
         usable_steps = seen.steps_left * (1 - seen.blocked_share)
         pressure = min((seen.steps_left - seen.laxity_steps) / max(usable_steps, 1.0), 1.0)
-        late = max(1 - seen.spare_hours / RESERVE_HOURS, 0.0) * (seen.drop_pu_per_kw > 0)
-        return min(
-            SCARCITY_GAIN * seen.blocked_share * pressure + LATE_GAIN * late, MOST_SCARCITY_GAIN
-        )
+        return min(SCARCITY_GAIN * seen.blocked_share * pressure, MOST_SCARCITY_GAIN)
     has_room = seen.level_kw < central.SAFE_LOADING * seen.rating_kva
     return -PRICE_GAIN * max(seen.price_score, 0.0) * has_room
 

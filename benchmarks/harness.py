@@ -22,13 +22,15 @@ from threadpoolctl import threadpool_limits
 ROOT = Path(__file__).parents[1]
 
 
-def best_time_s(work: Callable[[], object], repeats: int = 3) -> float:
-    """The shortest wall time of a few calls, which leaves out compilation and other noise."""
+def best_time_s(
+    work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = perf_counter
+) -> float:
+    """The shortest time of a few calls, which leaves out compilation and other noise."""
     times_s = []
     for _ in range(repeats):
-        started = perf_counter()
+        started = clock()
         work()
-        times_s.append(perf_counter() - started)
+        times_s.append(clock() - started)
     return min(times_s)
 
 

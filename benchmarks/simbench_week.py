@@ -10,7 +10,7 @@ from time import process_time
 import numpy as np
 import pandas as pd
 import simbench
-from harness import ROOT, one_core, print_machine, print_table
+from harness import ROOT, best_time_s, one_core, print_machine, print_table
 from pandapower.timeseries import OutputWriter, run_timeseries
 
 import gridsim
@@ -26,12 +26,7 @@ WEEKS = (
 
 
 def cpu_s(work, repeats=1):
-    times_s = []
-    for _ in range(repeats):
-        started = process_time()
-        work()
-        times_s.append(process_time() - started)
-    return min(times_s)
+    return best_time_s(work, repeats, process_time)
 
 
 def pandapower_week(code, start):

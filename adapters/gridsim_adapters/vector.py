@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from gridsim.charging import episode
 from gridsim.charging.batch import ALL_VALID, FEATURES, first_unusable
+from gridsim.charging.features import SIGNALS
 from gridsim.errors import InputError, RunError, suggest
 from gridsim.scenario.base import Scenario
 from gridsim.scenario.limits import require_memory
@@ -147,8 +148,9 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
                 message = "a vector environment needs the compiled solver. Use ChargingEnv."
                 raise InputError(scenario.fault("grid.solver", message))
         needs_flow = {"voltage", "voltage_limits"} & set(self.objectives)
+        needs_flow |= {*SIGNALS["network"], *SIGNALS["cables"]} & set(self.features)
         if needs_flow and not self.power_flow:
-            raise InputError(f"The objective '{needs_flow.pop()}' needs power_flow=True.")
+            raise InputError(f"'{min(needs_flow)}' needs power_flow=True.")
         require_memory(
             self.num_envs * (case.run_bytes if self.task.evaluation else case.training_bytes),
             lambda message: scenario.fault("homes", message),

@@ -149,3 +149,8 @@ def test_bad_actions_are_refused(actions, words):
     env.reset()
     with pytest.raises(gridsim.InputError, match=words):
         env.step(actions)
+
+
+def test_a_feature_of_the_network_is_refused_without_the_power_flow():
+    with pytest.raises(gridsim.InputError, match="'live_voltage_pu' needs power_flow=True"):
+        ChargingVectorEnv(street(), 1, False, features=["soc", "live_voltage_pu"])

@@ -16,9 +16,12 @@ LOG_TAIL_BYTES, LOG_TAIL_LINES = 4000, 6
 # A hung simulator holds the interpreter lock, so only another process can end it. This one waits
 # for a byte, or for the end of input that the parent's death brings.
 WATCHDOG = """
-import os, sys
+import os, subprocess, sys
 os.read(0, 1)
-getattr(os, "killpg", os.kill)(int(sys.argv[1]), 9)
+if sys.platform == "win32":
+    subprocess.run(["taskkill", "/F", "/T", "/PID", sys.argv[1]], capture_output=True)
+else:
+    os.killpg(int(sys.argv[1]), 9)
 """
 
 
@@ -33,7 +36,7 @@ class SimulatorProcess:
         self.timeout_s = timeout_s
         self._log = TemporaryFile()  # noqa: SIM115
         self._thread = ThreadPoolExecutor(1)  # pipes have no timeout of their own
-        command = [sys.executable, "-P", "-m", module]  # -P: import nothing from `folder`
+        command = [sys.executable, "-Xutf8", "-P", "-m", module]  # -P: no imports from `folder`
         self._child: Any = Popen(
             command, stdin=PIPE, stdout=PIPE, stderr=self._log, cwd=folder, start_new_session=True
         )

@@ -110,6 +110,12 @@ class ChargingCase(Case):
         self.last_plan: dict[Any, Any] = {}  # see optimum/schedule.py
         log_notices = [notice for g in self.groups if g.log for notice in g.log.notices]
         self.notices = [*demand.notices, *notices, *log_notices]
+        types = {method.type for method in scenario.methods.values()}
+        if types & {"dwl", "meter_rule", "dimming"} and not self._can_gauge:
+            self.notices.append(
+                f"There are no gauges in a grid.script, or with over {gauges.MOST_HOMES:,} homes "
+                "on one transformer, so dwl, meter_rule and dimming mind only the transformer."
+            )
 
     def model(self, label: str, run: int = 0) -> ChargingModel:
         return ChargingModel(self, label, run)

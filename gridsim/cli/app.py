@@ -1,7 +1,9 @@
 """The program that commands attach to, and the options that they share."""
 
+import shlex
 import sys
 from pathlib import Path
+from subprocess import list2cmdline
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -35,6 +37,11 @@ Trust = Annotated[
 def say(*lines: object, error: bool = False) -> None:
     """Print lines that may hold a user's text."""
     print(*map(printable, lines), sep="\n", file=sys.stderr if error else sys.stdout, flush=True)
+
+
+def as_argument(path: Path) -> str:
+    """A path as it is typed in a command. Windows' cmd takes no single quotes."""
+    return (list2cmdline if sys.platform == "win32" else shlex.join)([str(path)])
 
 
 def load_scenario(

@@ -1,7 +1,6 @@
 """Commands for writing scenarios."""
 
 import json
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +12,7 @@ from gridsim.cli.app import (
     ScenarioPath,
     Trust,
     app,
+    as_argument,
     load_scenario,
     parse_overrides,
     say,
@@ -29,7 +29,7 @@ def init(
     from gridsim.scenario.shipped import copy_scenario
 
     path = copy_scenario(name, folder or Path(Path(name).stem))
-    say(f"Wrote {path}. Run it with: gridsim {shlex.quote(str(path))}")
+    say(f"Wrote {path}. Run it with: gridsim {as_argument(path)}")
 
 
 @app.command()

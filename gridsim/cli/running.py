@@ -1,13 +1,21 @@
 """`gridsim run`."""
 
-import shlex
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gridsim.cli.app import Overrides, Plugins, ScenarioPath, Trust, app, load_scenario, say
+from gridsim.cli.app import (
+    Overrides,
+    Plugins,
+    ScenarioPath,
+    Trust,
+    app,
+    as_argument,
+    load_scenario,
+    say,
+)
 from gridsim.errors import InputError, RunError, summarise
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
@@ -71,7 +79,7 @@ def run(
         reason = summarise(error) if isinstance(error, MemoryError) else error
         say("Stopped." if interrupted else reason, error=True)
         if (folder / RECORD).exists():
-            options = "--resume" if out else f"--out {shlex.quote(str(folder))} --resume"
+            options = "--resume" if out else f"--out {as_argument(folder)} --resume"
             hint = f"The finished runs are kept. To do the rest, repeat the command with {options}"
             say(hint, error=True)
         raise typer.Exit(INTERRUPTED if interrupted else 1) from None

@@ -50,8 +50,8 @@ def receive(shipment: Shipment, scratch: Path | None = None) -> Job:
     load_plugins(paths[place] for place in shipment.plugins)
 
     class Unpickler(pickle.Unpickler):
-        def persistent_load(self, place: int) -> Path:
-            return paths[place]
+        def persistent_load(self, place: int | str) -> Path:
+            return paths[place] if isinstance(place, int) else Path(place)
 
     items, job = Unpickler(BytesIO(shipment.pickled)).load()
     job.study.check_unchanged(*job.study.code_files)
@@ -66,8 +66,9 @@ def _dumps(value: Any, paths: list[Path], by_value: Collection[Any]) -> bytes:
     places = {path: place for place, path in enumerate(paths)}
 
     class Pickler(cloudpickle.Pickler):
-        def persistent_id(self, item: Any) -> int | None:
-            return places.get(item) if isinstance(item, Path) else None
+        def persistent_id(self, item: Any) -> int | str | None:
+            """Any other path goes as text: Linux cannot unpickle one from Windows."""
+            return places.get(item, item.as_posix()) if isinstance(item, Path) else None
 
     already = cloudpickle.list_registry_pickle_by_value()
     modules = [module for module in by_value if module.__name__ not in already]

@@ -57,7 +57,9 @@ def _serve(pipe: Any, parent_pid: int, job: "Job | None") -> None:
     threading.Thread(target=_die_with, args=(parent_pid,), daemon=True).start()
     multiprocessing.set_start_method(None, force=True)  # a plug-in's children do not know loky's
     # New streams: a fork may inherit locked ones, and a kill would lose what a buffer holds.
-    sys.stdout, sys.stderr = (os.fdopen(number, "w", 1, closefd=False) for number in (1, 2))
+    sys.stdout, sys.stderr = (
+        os.fdopen(number, "w", 1, errors="backslashreplace", closefd=False) for number in (1, 2)
+    )
     with suppress(EOFError, ConnectionError):  # the parent has gone
         job = job or _receive_job(pipe)
         gc.freeze()  # so that collecting a run's garbage does not scan all that was imported

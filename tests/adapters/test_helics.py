@@ -125,6 +125,8 @@ def test_a_federate_that_cannot_start_is_not_waited_for():
         ({"name": "street"}, {}, "give federate, or the broker or port"),
         ({"port": 1, "arguments": ["x"]}, {}, "Give federate"),
         ({"port": 1}, {"runs": 2}, "serves one run"),
+        ({"port": 1}, {"sweep": {"seed": [1, 2, 3]}}, "serves one run, and this study has 3"),
+        ({"broker": "127.0.0.1"}, {"sweep": {"seed": [1, 2]}}, "serves one run"),
         ({"port": 1, "listen": "127.0.0.1 --all"}, {}, "grid.helics.listen"),
         ({"federate": str(FEDERATE)}, {"grid.solver": "compiled"}, "Change the solver"),
     ],

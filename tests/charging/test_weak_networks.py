@@ -9,6 +9,7 @@ from pytest import approx
 from support import ev9, model_of
 
 import gridsim
+from gridsim.charging.case import ChargingCase
 from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
 
 
@@ -117,3 +118,13 @@ def test_like_cars_on_a_weak_network_do_not_pile_up_before_they_leave(tmp_path):
     dwl, central = (evaluate(m, grid, fleet=fleet) for m in ("dwl", "valley_filling"))
     assert "voltage_limits" in set(dwl.tables["policies"].policy)
     assert dwl.metrics["par"] < 1.3 * central.metrics["par"]
+
+
+def test_a_network_without_gauges_has_a_notice_if_a_method_would_use_them(monkeypatch):
+    def is_noted(method):
+        notices = ChargingCase(ev9(methods={"m": {"type": method}})).notices
+        return any("no gauges" in notice for notice in notices)
+
+    assert not is_noted("dwl")
+    monkeypatch.setattr("gridsim.grid.distribution.gauges.MOST_HOMES", 8)
+    assert is_noted("dwl") and not is_noted("uncontrolled")

@@ -44,8 +44,8 @@ class Gridlabd(Engine):
         self.noon = self.now.replace(hour=12, minute=0, second=0) + DAY * (self.now.hour >= 12)
 
     def load_text(self, text: str) -> None:
-        with TemporaryDirectory() as folder, chdir(folder):
-            Path("feeder.glm").write_text(text)
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder, chdir(folder):
+            Path("feeder.glm").write_text(text, "utf-8")
             self.load_file("feeder.glm")
         self.generated = True
 

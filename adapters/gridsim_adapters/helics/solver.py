@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack, suppress
+from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -49,8 +50,12 @@ class HelicsSolver(Solver):
                 "add --trust, or trust=True in gridsim.load."
             )
             raise InputError(scenario.fault("grid.helics", message))
-        if (given.broker or given.port) and scenario.runs * len(scenario.methods) > 1:
-            message = "a broker at a fixed address serves one run. Set runs to 1, and use --only."
+        runs = scenario.runs * len(scenario.methods) * prod(map(len, scenario.sweep.values()))
+        if (given.broker or given.port) and runs > 1:
+            message = (
+                f"a broker at a fixed address serves one run, and this study has {runs:,}. "
+                "Set runs to 1, use --only, and fix each swept key with --set."
+            )
             raise InputError(scenario.fault("grid.helics", message))
 
     def solve(self, time_s: float) -> None:

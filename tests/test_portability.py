@@ -1,0 +1,50 @@
+"""What would break on Windows, as far as Linux can show it. See also .ci/versions."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path, PureWindowsPath
+
+import pytest
+from support import basu10
+
+from gridsim.cli.app import as_argument
+from gridsim.experiments.job import Job
+from gridsim.experiments.shipment import receive, ship
+from gridsim.experiments.study import Study
+
+PRINTING_WORKER = """
+from gridsim.experiments.worker import Worker
+class Job:
+    perform = staticmethod(print)
+worker = Worker(Job())
+worker.ask("2 \\u2265 1")
+worker.kill()
+"""
+
+
+@pytest.mark.parametrize(
+    ("platform", "path", "typed"),
+    [
+        ("win32", PureWindowsPath("ev9/ev9.yaml"), r"ev9\ev9.yaml"),
+        ("win32", PureWindowsPath("my study/ev9.yaml"), r'"my study\ev9.yaml"'),
+        ("darwin", Path("my study"), "'my study'"),
+    ],
+)
+def test_a_suggested_command_can_be_pasted(monkeypatch, platform, path, typed):
+    monkeypatch.setattr(sys, "platform", platform)
+    assert as_argument(path) == typed
+
+
+def test_a_study_for_a_cluster_holds_no_path_of_the_clients_system(tmp_path):
+    scenario = basu10()
+    shipment = ship(Job(Study(scenario), 0), with_files=True)
+    assert type(Path()).__name__.encode() not in shipment.pickled
+    assert receive(shipment, tmp_path).study.scenario.origin.file == scenario.origin.file
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks, to be quick")
+def test_a_worker_can_print_what_the_locale_lacks():
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    printed = subprocess.check_output([sys.executable, "-c", PRINTING_WORKER], env=ascii_only)
+    assert printed == b"2 \\u2265 1\n"

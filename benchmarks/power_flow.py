@@ -16,7 +16,8 @@ from power_grid_model import ComponentType, DatasetType, PowerGridModel, initial
 
 import gridsim
 from gridsim.engine.kernels import Floats, kernel
-from gridsim.grid.distribution.feeder import Feeder, add_homes, build_feeder
+from gridsim.grid.distribution.building import add_homes, build_feeder
+from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.networks.generated import generate_network
 from gridsim.grid.networks.loading import load_network

@@ -10,7 +10,8 @@ import pyarrow as pa
 from harness import best_time_s, print_machine, print_table
 from pyarrow import csv
 
-from gridsim.scenario.traces import TraceFile, read_load_kw
+from gridsim.scenario.sources import TraceFile
+from gridsim.scenario.traces import read_load_kw
 
 HOMES, LONG_HOMES, STEPS = 1000, 200, 365 * 96
 

@@ -15,7 +15,8 @@ import numpy as np
 from harness import ROOT, print_machine, print_table
 
 import gridsim
-from gridsim.grid.distribution.feeder import Feeder, build_feeder
+from gridsim.grid.distribution.building import build_feeder
+from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.solver import Solver, solver_class
 
 SOLVERS = ("compiled", "power_grid_model", "opendss", "gridlabd", "pandapower", "helics")

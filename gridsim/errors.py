@@ -72,7 +72,7 @@ def suggest(name: object, known: Iterable[str]) -> str:
     names = {choice.lower(): choice for choice in known}
     if nearest := get_close_matches(str(name).lower(), names, n=1):
         return f"Did you mean '{names[nearest[0]]}'?"
-    return f"Use one of: {some(names.values(), 30)}."
+    return f"Use one of: {some(names.values(), 30)}." if names else "There are none."
 
 
 def gather(*readers: Callable[[], Any]) -> list[Any]:
@@ -88,8 +88,8 @@ def gather(*readers: Callable[[], Any]) -> list[Any]:
     return results
 
 
-def some(items: Iterable[object], most: int = 5) -> str:
+def some(items: Iterable[object], most: int = 5, separator: str = ", ") -> str:
     """The first few items as text, and a count of the rest."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    return separator.join(names[:most]) + rest

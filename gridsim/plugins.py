@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 from functools import cache, partial
+from importlib.machinery import SourceFileLoader
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -22,8 +23,8 @@ def load_plugins(paths: Iterable[Path]) -> None:
 def load_plugin(path: Path) -> None:
     """Run a file as the module `gridsim_plugin_<its name>`. It may import the files beside it."""
     name = f"gridsim_plugin_{path.stem.replace('.', '_')}"
-    spec = spec_from_file_location(name, path)
-    if not (path.is_file() and spec and spec.loader):
+    spec = spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
+    if not (path.is_file() and path.suffix.lower() == ".py" and spec):
         problem = "is not a .py file" if path.exists() else "there is no such file"
         raise InputError(Fault(f"{problem}. Give a plug-in's path.", path))
     if str(path.parent) not in sys.path:

@@ -12,6 +12,7 @@ from gridsim.cli.app import as_argument
 from gridsim.experiments.job import Job
 from gridsim.experiments.shipment import receive, ship
 from gridsim.experiments.study import Study
+from gridsim.plugins import load_plugin
 
 PRINTING_WORKER = """
 from gridsim.experiments.worker import Worker
@@ -48,3 +49,10 @@ def test_a_worker_can_print_what_the_locale_lacks():
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
     printed = subprocess.check_output([sys.executable, "-c", PRINTING_WORKER], env=ascii_only)
     assert printed == b"2 \\u2265 1\n"
+
+
+def test_a_plug_ins_suffix_may_be_in_capitals(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (file := tmp_path / "LOUD.PY").write_text("print('loaded')", "utf-8")
+    load_plugin(file)
+    assert capsys.readouterr().out == "loaded\n"

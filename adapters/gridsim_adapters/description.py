@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import networkx as nx
 import numpy as np
 
+from gridsim.errors import some
 from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.elements import Network, depends_on_voltage, elements_beyond, name_of
 from gridsim.grid.loading import branch_ends
@@ -21,7 +22,6 @@ from gridsim_adapters.engines.records import EARTH, SQRT3, Meter, Voltmeter, Wir
 
 METER_PU = 1e-8 + 1e-6j  # of the 1:1 transformer that measures a source
 LEAD_SHARE = 1e-3  # of a parallel branch's impedance
-SHOWN = 5  # elements, in a refusal
 
 
 class UnwritableError(Exception):
@@ -200,5 +200,4 @@ def _unwritable_elements(net: Network) -> list[str]:
 def refuse(elements: list[str]) -> None:
     """Raise `UnwritableError` if there are any."""
     if elements:
-        more = f"; and {len(elements) - SHOWN} more" if len(elements) > SHOWN else ""
-        raise UnwritableError("; ".join(elements[:SHOWN]) + more)
+        raise UnwritableError(some(elements, separator="; "))

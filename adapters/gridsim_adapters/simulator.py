@@ -63,12 +63,8 @@ class SimulatorSolver(Solver):
     @classmethod
     def read_script(cls, scenario: Any) -> Network:
         file = scenario.grid.script.file
-        if not scenario.origin.trusted:
-            message = (
-                f"{file.name} is a program, and can do anything that you can. If you trust it, "
-                "add --trust, or trust=True in gridsim.load."
-            )
-            raise InputError(scenario.fault("grid.script.file", message))
+        risk = f"{file.name} is a program, and can do anything that you can"
+        scenario.require_trust("grid.script.file", risk)
         if file.suffix.lower() != cls.suffix:
             message = f"{cls.title} reads {cls.suffix} files. Change the file, or grid.solver."
             raise InputError(scenario.fault("grid.script.file", message))

@@ -25,7 +25,6 @@ from gridsim_adapters.engines.records import (
     Wiring,
 )
 
-NAMES_SUGGESTED = 30
 STAND_IN_KV = 0.4
 UNRATED = (
     "The model gives no rating for {count} of its lines, such as {name}, so they have no loading."
@@ -156,9 +155,7 @@ def _select(scenario: Scenario, key: str, patterns: list[str], known: list[str])
         names = [pattern] if pattern in exact else []
         names = names or [name for name in known if fnmatchcase(name.lower(), pattern.lower())]
         if not names:
-            hint = suggest(pattern, known) if known else "It has none at all."
-            if len(known) > NAMES_SUGGESTED and hint.startswith("Use"):
-                hint = f"Its {key} have names such as '{known[0]}'."
+            hint = suggest(pattern, known)
             raise _fault(scenario, key, f"the model has no {key[:-1]} '{pattern}'. {hint}")
         if repeated := [name for name in names if name in chosen]:
             raise _fault(scenario, key, f"'{repeated[0]}' is named twice. Name it once.")

@@ -25,7 +25,7 @@ from gridsim.scenario.fields import (
     Section,
     Whole,
 )
-from gridsim.scenario.traces import Trace
+from gridsim.scenario.sources import Trace
 
 
 def _divides_half_a_day(minutes: int) -> int:

@@ -14,12 +14,13 @@ from gridsim.scenario.loading import explain
 from gridsim.scenario.reading.columns import date_columns
 from gridsim.scenario.reading.names import plain
 from gridsim.scenario.reading.recording import Recording, open_sheet, read_recording
+from gridsim.scenario.reading.resampling import find_gaps
 from gridsim.scenario.reading.sheet import Sheet
 from gridsim.scenario.reading.tables import check_matrix, open_table
 from gridsim.scenario.reading.timeline import HOUR, MINUTE
 from gridsim.scenario.reading.units import load_unit, rate_unit
 from gridsim.scenario.sources import DatedFile, TraceFile
-from gridsim.scenario.traces import EXPORTS_FIX, find_gaps
+from gridsim.scenario.traces import EXPORTS_FIX
 
 Facts = dict[str, Any]
 Source = TypeVar("Source", bound=DatedFile)

@@ -5,7 +5,7 @@ from gridsim.devices.spread import Spread, draw
 from gridsim.devices.uptake import Randomness, Uptake
 from gridsim.engine.kernels import Records
 from gridsim.scenario.fields import Positive
-from gridsim.scenario.traces import Trace
+from gridsim.scenario.sources import Trace
 
 
 class Solar(Uptake):

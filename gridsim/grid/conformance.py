@@ -16,7 +16,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from gridsim.errors import InputError, RunError
-from gridsim.grid.distribution.feeder import Feeder, add_homes
+from gridsim.grid.distribution.building import add_homes
+from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.elements import Network, copy_network
 from gridsim.grid.networks.generated import generate_network

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from gridsim.errors import Fault, suggest
+from gridsim.errors import Fault, InputError, suggest
 from gridsim.registry import agent_classes
 from gridsim.scenario.fields import Count, Number, Section, Whole
 from gridsim.scenario.origin import Origin
@@ -140,6 +140,11 @@ class Scenario(Section):
     def fault(self, key: str, message: str) -> Fault:
         """A mistake at a dotted key, placed in the scenario file."""
         return self.origin.fault(key, message)
+
+    def require_trust(self, key: str, risk: str) -> None:
+        if not self.origin.trusted:
+            fix = "If you trust it, add --trust, or trust=True in gridsim.load."
+            raise InputError(self.fault(key, f"{risk}. {fix}"))
 
     def missing_files(self) -> list[Fault]:
         message = "there is no file {}. Paths are relative to the scenario file."

@@ -16,9 +16,7 @@ from gridsim.scenario.base import Scenario
 from gridsim.scenario.limits import SCENARIO_BYTES, require_file
 from gridsim.scenario.origin import Origin
 from gridsim.scenario.text import read_text
-from gridsim.scenario.yaml_text import parse_with_lines, parse_yaml, yaml
-
-__all__ = ["ScenarioError", "dump", "explain", "load", "parse_yaml", "revise"]
+from gridsim.scenario.yaml_text import parse_with_lines, yaml
 
 _ABSENT = object()
 _EXPECTED = {

@@ -13,7 +13,7 @@ from support import ev9, model_of
 
 from gridsim.errors import InputError
 from gridsim.grid.conformance import CHECKS
-from gridsim.grid.distribution.feeder import add_homes
+from gridsim.grid.distribution.building import add_homes
 from gridsim.grid.networks.generated import generate_network
 from gridsim.grid.solver import NotConvergedError
 from gridsim.grid.solvers.pandapower_solver import PandapowerSolver

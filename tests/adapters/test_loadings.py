@@ -11,7 +11,7 @@ from gridsim_adapters.opendss import OpenDssSolver
 from gridsim_adapters.power_grid_model import PowerGridModelSolver
 from support import ev9
 
-from gridsim.grid.distribution.feeder import add_homes
+from gridsim.grid.distribution.building import add_homes
 from gridsim.grid.networks.generated import generate_network
 from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
 

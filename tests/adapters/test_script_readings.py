@@ -9,7 +9,7 @@ from pytest import approx
 from support import ROOT
 
 import gridsim
-from gridsim.grid.distribution.feeder import build_feeder
+from gridsim.grid.distribution.building import build_feeder
 from gridsim.grid.solver import solver_class
 
 PHASE_VOLTS = 400 / 3**0.5

@@ -9,7 +9,7 @@ from support import ROOT
 
 import gridsim
 from gridsim.errors import InputError, RunError
-from gridsim.grid.distribution.feeder import build_feeder
+from gridsim.grid.distribution.building import build_feeder
 from gridsim.grid.solver import solver_class
 
 MODELS = Path(__file__).with_name("models")
@@ -216,3 +216,9 @@ def test_a_file_name_cannot_end_the_command(tmp_path):
     file = Path(shutil.copy(MODELS / "village.dss", tmp_path / 'a" Clear ".dss'))
     with pytest.raises(InputError, match="Rename it"):
         solver_of(village(file))
+
+
+def test_gridlabd_cannot_read_a_suffix_in_capitals(tmp_path):
+    file = shutil.copy(MODELS / "village.glm", tmp_path / "VILLAGE.GLM")
+    with pytest.raises(InputError, match="in lower case"):
+        solver_of(village(file, solver="gridlabd"))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import gridsim
-from gridsim.scenario.loading import parse_yaml
+from gridsim.scenario.yaml_text import parse_yaml
 
 
 @pytest.fixture

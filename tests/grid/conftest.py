@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gridsim.grid.distribution.feeder import add_homes
+from gridsim.grid.distribution.building import add_homes
 from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.networks.generated import generate_network
 from gridsim.scenario.base import Scenario

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from pytest import approx
 
 from gridsim import InputError
-from gridsim.grid.distribution.feeder import build_feeder
+from gridsim.grid.distribution.building import build_feeder
 from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.elements import copy_network
 from gridsim.grid.networks.generated import generate_network
@@ -189,3 +189,17 @@ def test_a_feeder_is_never_stale_or_shared(scenario, street, tmp_path):
         feeder = build_feeder(scenario, grid, 6)
         assert feeder.ratings_kva == approx([kva])
         assert feeder.net.line.length_km.max() == 0.1
+
+
+@pytest.mark.parametrize(("sn_mva", "given_kva"), [(0.025, None), (9900, 20)])
+def test_agents_know_the_rating_by_which_a_derated_transformer_is_judged(
+    sn_mva, given_kva, street, place
+):
+    street.trafo[["sn_mva", "vk_percent", "vkr_percent"]] *= sn_mva / street.trafo.sn_mva[0]
+    street.trafo[["df", "pfe_kw", "i0_percent"]] = 0.8, 0.0, 0.0
+    feeder = place(street, 6, rating_kva=given_kva)
+    assert feeder.ratings_kva == approx([20])
+    solver = CompiledSolver(feeder)
+    solver.flow.load_kw[:] = 0.1
+    solver.solve(0)
+    assert solver.flow.loading_percent == approx([100 * 0.6 / 20], rel=0.01)

@@ -45,7 +45,10 @@ def test_each_home_has_the_cables_on_its_shortest_way(street, place):
     street.line.loc[1, "max_i_ka"] = 99999
     feeder = place(street, 4, buses=[4, 6, 1, 2])
     paths, labels = find_paths(feeder), np.array([branch.label for branch in feeder.branches])
-    assert [labels[paths.feeding(h)].tolist() for h in range(4)] == [[2, 0], [5, 6], [], [0]]
+    overloaded = np.zeros((len(labels), 4))
+    for by_branch, by_home in zip(np.eye(len(labels)), overloaded, strict=True):
+        read_cables(paths, by_branch, by_home)
+    assert [sorted(labels[way > 0]) for way in overloaded.T] == [[0, 2], [5, 6], [], [0]]
     percent, by_line = np.ones(4), np.array([30, 99, 50, 99, 99, np.nan, 20, 99])
     read_cables(paths, by_line[labels], percent)
     assert percent.tolist() == [50, 20, 0, 30]

@@ -10,7 +10,7 @@ from support import ROOT, ev9
 import gridsim
 from gridsim import InputError
 from gridsim.grid.conformance import CHECKS
-from gridsim.grid.distribution.feeder import build_feeder
+from gridsim.grid.distribution.building import build_feeder
 from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.elements import copy_network, empty_network
 from gridsim.grid.solver import solver_class

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from gridsim.cli.inspection import inspect_file
-from gridsim.scenario.traces import TraceFile, read_load_kw
+from gridsim.scenario.sources import TraceFile
+from gridsim.scenario.traces import read_load_kw
 
 HALF_HOUR = pd.Timedelta(minutes=30)
 TIMES = pd.date_range("2024-01-12", periods=96, freq=HALF_HOUR)

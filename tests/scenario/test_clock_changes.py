@@ -7,7 +7,8 @@ from scenario.clean import CLEAN, HALF_HOUR, KW, TIMES, facts_of, read
 
 from gridsim import InputError
 from gridsim.cli.inspection import inspect_file
-from gridsim.scenario.traces import TraceFile, read_signal
+from gridsim.scenario.sources import TraceFile
+from gridsim.scenario.traces import read_signal
 
 
 @pytest.mark.parametrize(

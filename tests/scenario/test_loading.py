@@ -14,8 +14,9 @@ from support import ROOT, basu10, ev9
 
 import gridsim
 from gridsim import InputError, plugins
-from gridsim.scenario.loading import dump, parse_yaml, revise
+from gridsim.scenario.loading import dump, revise
 from gridsim.scenario.shipped import copy_scenario, shipped_scenarios
+from gridsim.scenario.yaml_text import parse_yaml
 
 SMALL = """kind: dispatch
 generators:

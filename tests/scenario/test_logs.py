@@ -44,7 +44,7 @@ LAYOUTS = {
 
 
 def read(tmp_path, text, name="log.csv", **keys):
-    (tmp_path / name).write_text(text)
+    (tmp_path / name).write_text(text, "utf-8")
     return read_log(LogFile(file=tmp_path / name, **keys))
 
 
@@ -211,3 +211,9 @@ def test_an_open_question_names_the_key_that_settles_it(tmp_path, text, key, val
 def test_json_that_is_no_log_is_refused(tmp_path, text):
     with pytest.raises(InputError, match=r"log\.json"):
         read(tmp_path, text, "log.json")
+
+
+@pytest.mark.parametrize("name", ["a", "A.", "\uff21"])
+def test_a_station_that_is_typed_another_way_is_not_a_new_one(tmp_path, name):
+    charges = read(tmp_path, f"{CLEAN}{name},2024-06-15 18:00,2024-06-15 20:00,3\n")
+    assert charges.station.tolist() == ["A", "B", "A"]

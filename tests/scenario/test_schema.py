@@ -7,9 +7,10 @@ from jsonschema import Draft202012Validator
 
 import gridsim
 from gridsim.scenario.json_schema import scenario_schema
-from gridsim.scenario.loading import dump, parse_yaml
+from gridsim.scenario.loading import dump
 from gridsim.scenario.reference import generated_files
 from gridsim.scenario.shipped import shipped_scenarios
+from gridsim.scenario.yaml_text import parse_yaml
 
 VALIDATOR = Draft202012Validator(scenario_schema())
 STREET = {"kind": "charging", "base_load": "homes.csv"}

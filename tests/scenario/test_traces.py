@@ -22,7 +22,8 @@ from scenario.clean import (
 from gridsim import InputError
 from gridsim.cli.inspection import inspect_file
 from gridsim.scenario.reading.units import load_unit
-from gridsim.scenario.traces import TraceFile, read_signal
+from gridsim.scenario.sources import TraceFile
+from gridsim.scenario.traces import read_signal
 
 
 def day_rows(labels):
@@ -372,3 +373,9 @@ def test_a_german_export_with_empty_trailing_fields(save):
     rows = "".join(f"{time:%d.%m.%Y %H:%M};0,125;;\n" for time in TIMES + HALF_HOUR)
     path = save("Zeitpunkt;Verbrauch (kWh);Ersatzwert;\n" + rows, encoding="utf-8-sig")
     assert facts_of(path, "start", "energy_kwh", "peak_kw") == ["2024-01-12T00:00:00", 12, 0.25]
+
+
+def test_a_unit_may_be_in_full_width_brackets(save):
+    times = pd.date_range("2023-06-05", periods=48, freq="h")
+    table = pd.DataFrame({"time": times, "Price\uff08JPY/kWh\uff09": 12.5})
+    assert read_signal(TraceFile(file=save(table)), 60).attrs["unit"] == "JPY/kWh"

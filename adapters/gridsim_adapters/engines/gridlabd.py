@@ -35,6 +35,8 @@ class Gridlabd(Engine):
 
     def load_file(self, name: str) -> None:
         self.file = Path(name)
+        if self.file.suffix != ".glm":
+            raise RuntimeError("its name must end in .glm, in lower case. Rename it.")
         self.objects.check(self.gld.load(f"./{name}"))
         self.objects.check(self.gld.setup_after_load())
         for setting, value in SETTINGS.items():

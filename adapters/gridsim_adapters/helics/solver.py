@@ -44,12 +44,7 @@ class HelicsSolver(Solver):
         require_extra(scenario, "grid.solver", "helics", "helics")
         if not (given := feeder.grid.helics):
             return
-        if not scenario.origin.trusted:
-            message = (
-                "this starts programs and opens connections. If you trust the scenario, "
-                "add --trust, or trust=True in gridsim.load."
-            )
-            raise InputError(scenario.fault("grid.helics", message))
+        scenario.require_trust("grid.helics", "this starts programs and opens connections")
         runs = scenario.runs * len(scenario.methods) * prod(map(len, scenario.sweep.values()))
         if (given.broker or given.port) and runs > 1:
             message = (

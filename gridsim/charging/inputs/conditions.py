@@ -14,7 +14,8 @@ from gridsim.devices.heat_pump import cop
 from gridsim.engine.kernels import Floats, Records, kernel
 from gridsim.errors import InputError, gather
 from gridsim.scenario.shipped import ROOT
-from gridsim.scenario.traces import TraceFile, read_series, read_signal
+from gridsim.scenario.sources import TraceFile
+from gridsim.scenario.traces import read_series, read_signal
 
 SAME_PRICE = 1e-6  # relative; a rolling deviation below this is rounding
 AIR_C = (-60, 60)

@@ -3,7 +3,7 @@
 from gridsim.charging.methods import Planned
 from gridsim.charging.schema import ChargingScenario
 from gridsim.errors import InputError
-from gridsim.scenario.traces import TraceFile
+from gridsim.scenario.sources import TraceFile
 
 
 def refuse_idle_keys(scenario: ChargingScenario) -> None:

@@ -13,7 +13,7 @@ from gridsim.charging.inputs.log_checks import CHECKS
 from gridsim.errors import InputError, gather, some
 from gridsim.scenario.limits import DATA_FILE_BYTES, require_file
 from gridsim.scenario.reading import columns as roles
-from gridsim.scenario.reading.names import as_name, says, spaced
+from gridsim.scenario.reading.names import says, spaced, spelt_alike
 from gridsim.scenario.reading.recording import open_sheet
 from gridsim.scenario.reading.sheet import Sheet
 from gridsim.scenario.reading.timeline import HOUR, MINUTE
@@ -117,9 +117,9 @@ def read_charges(sheet: Sheet, log: LogFile) -> pd.DataFrame:
     charges["energy_kwh"], charges["power_kw"] = energy_kwh, _power_kw(sheet, times, energy_kwh)
     station = [sheet.find(log.station, "station")] if log.station else None
     if station := station or _candidates("station", list(sheet.cells)):
-        charges["station"] = list(map(as_name, sheet.cells[station[0]]))
+        charges["station"] = spelt_alike(sheet.cells[station[0]])
     if port := _candidates("port", list(sheet.cells)):
-        charges["port"] = [str(as_name(name)) for name in sheet.cells[port[0]]]
+        charges["port"] = list(map(str, spelt_alike(sheet.cells[port[0]])))
     charges = charges.sort_values("plug_in", kind="stable")
     place = "record" if log.file.suffix.lower() == ".json" else "line"
     for problem, check in CHECKS.items():

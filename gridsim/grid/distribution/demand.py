@@ -8,7 +8,8 @@ import pandas as pd
 
 from gridsim.errors import InputError
 from gridsim.grid.distribution.background import spared_loads
-from gridsim.grid.distribution.feeder import Feeder, build_feeder
+from gridsim.grid.distribution.building import build_feeder
+from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.distribution.placement import Depots, find_places
 from gridsim.grid.distribution.profiles import read_profiles
 from gridsim.grid.distribution.schema import FeederGrid

@@ -8,32 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gridsim.errors import InputError
-from gridsim.grid.distribution.background import (
-    attach_series,
-    move_dependent_loads,
-    scale_background,
-    spared_loads,
-)
 from gridsim.grid.distribution.placement import (
     BALANCED,
-    LOAD_TABLES,
-    Depots,
-    place_depots,
-    place_homes,
 )
 from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.distribution.series import Series, Sites, site_kw
-from gridsim.grid.distribution.supply import Transformer, find_supplies
-from gridsim.grid.distribution.topology import Indices, Topology
-from gridsim.grid.elements import Network, copy_network
-from gridsim.grid.monitored import Element, live_buses, rated_branches
-from gridsim.grid.networks.generated import generate_network
-from gridsim.grid.networks.loading import network_key, shared_network
+from gridsim.grid.distribution.supply import Transformer
+from gridsim.grid.distribution.topology import Indices
+from gridsim.grid.elements import Network
+from gridsim.grid.monitored import Element, live_buses
 from gridsim.grid.pandapower_internals import bus_rows
 from gridsim.grid.sequences import Sequences, split_sequences
-from gridsim.grid.solvers.newton import try_power_flow
-from gridsim.scenario.base import Scenario
 
 if TYPE_CHECKING:
     from gridsim.grid.solvers.circuit import Circuit
@@ -165,98 +150,3 @@ class Feeder:
                 "distance_km": self.home_distances_km,
             }
         )
-
-
-# The points of a sweep share a feeder, and some networks take seconds to load.
-_latest: dict[tuple[object, ...], Feeder] = {}
-
-
-def build_feeder(
-    scenario: Scenario,
-    grid: FeederGrid,
-    homes: int,
-    traces: int | None = None,
-    depots: Depots = (),
-    profiled: pd.DataFrame | None = None,
-) -> Feeder:
-    """The scenario's network with its homes, and then its depots.
-
-    `traces` counts the columns of the base load. If it is 0, each home keeps the load whose place
-    it takes. `profiled` has the elements that follow series, as `Profiles.elements`.
-    """
-    if grid.script:
-        from gridsim.grid.solver import solver_class
-
-        net = solver_class(scenario, grid.solver).read_script(scenario)
-        return add_homes(scenario, grid, net, homes, traces, depots)
-    source, followers = grid.network, profiled is not None and profiled.to_csv()
-    key = (grid.model_dump_json(), source and network_key(source), homes, traces, depots, followers)
-    if (feeder := _latest.get(key)) is None:
-        net = (
-            copy_network(shared_network(scenario, source))
-            if source
-            else generate_network(homes or 1, grid.rating_kva)
-        )
-        feeder = add_homes(scenario, grid, net, homes, traces, depots, profiled)
-        _latest.clear()
-        _latest[key] = feeder
-    return replace(feeder, net=copy_network(feeder.net))
-
-
-def add_homes(
-    scenario: Scenario,
-    grid: FeederGrid,
-    net: Network,
-    homes: int,
-    traces: int | None = None,
-    depots: Depots = (),
-    profiled: pd.DataFrame | None = None,
-) -> Feeder:
-    """Put the homes on this network, which the feeder then owns."""
-    import pandapower as pp
-
-    topology, keeps_loads = Topology(net), traces == 0
-    if not topology.live.any():
-        message = "nothing supplies it. Put an external grid (ext_grid) in service."
-        raise InputError(scenario.fault("grid.network", message))
-    net.pop("profiles", None)
-    spared = spared_loads(profiled, keeps_loads)
-    places = place_homes(scenario, grid, topology, homes, traces, spared)
-    places = pd.concat([places, *place_depots(scenario, topology, depots)], ignore_index=True)
-    sites, terms, home_terms = attach_series(scenario, grid, net, places, profiled, keeps_loads)
-    for table in LOAD_TABLES:
-        if len(replaced := places.label[places.table == table].unique()):
-            net[table] = net[table].drop(replaced)
-    notices = scale_background(grid, topology)
-    buses, site_buses = places.bus.to_numpy(np.int64), sites.bus.to_numpy(np.int64)
-    if move_dependent_loads(topology, loaded := np.append(buses, site_buses)):
-        topology = Topology(net)
-    loads, site_loads = np.split(
-        np.asarray(pp.create_loads(net, loaded, 0.0), np.int64), [len(buses)]
-    )
-    if reason := try_power_flow(net):
-        raise InputError(scenario.fault("grid.network", reason))
-
-    transformers, home_transformers, site_shares = find_supplies(
-        topology, buses, site_buses, grid.rating_kva, notices
-    )
-    if (
-        grid.rating_kva
-        and not np.isclose([t.rating_kva for t in transformers], grid.rating_kva).any()
-    ):
-        message = "the homes' transformers have ratings of their own. Remove this key."
-        raise InputError(scenario.fault("grid.rating_kva", message))
-    phases = places.phase.to_numpy(np.int64)
-    # A script's own elements are not those of its outline.
-    branches, live = net.get("monitored") or (
-        rated_branches(net, {(t.table, t.label) for t in transformers}),
-        live_buses(net),
-    )
-    homes_on = (loads, home_transformers, phases)
-    own = (
-        Series(np.zeros((0, 0)), np.inf, terms, len(loads)),
-        Sites(site_loads, sites.phase.to_numpy(np.int64), site_shares, home_terms),
-    )
-    return Feeder(
-        net, grid, *homes_on, transformers, tuple(branches), tuple(live), tuple(notices), *own
-    )

@@ -25,14 +25,6 @@ class Paths(NamedTuple):
     home_nodes: Ints  # by home: the cable nearest to it, or the root if it has none
     worst_percent: Floats  # by node: scratch
 
-    def feeding(self, home: int) -> list[int]:
-        """Positions in `feeder.branches`, from this home towards the supply."""
-        found, node = [], self.home_nodes[home]
-        while node != SUPPLY:
-            found.append(int(self.branches[node]))
-            node = self.parents[node]
-        return found
-
 
 @kernel
 def read_cables(paths: Paths, branch_percent: Floats, cable_loading_percent: Floats) -> None:

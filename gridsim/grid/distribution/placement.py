@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gridsim.errors import InputError, suggest
+from gridsim.errors import InputError, some, suggest
 from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.distribution.topology import Indices, Topology
 from gridsim.grid.elements import Network
@@ -21,7 +21,6 @@ LOAD_TABLES = ("load", "asymmetric_load")
 Depots = tuple[tuple[str, int | str], ...]  # the key that names each, and its bus
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
-_NAMES_SHOWN = 10
 
 
 def spread_order(count: int) -> Indices:
@@ -152,7 +151,7 @@ def find_named(
             pattern = ".*".join(map(re.escape, item.split("*")))
             found = np.flatnonzero(names.str.fullmatch(pattern) & live).tolist()
         elif len(found) > 1:
-            indices = ", ".join(map(str, places.label.iloc[found[:_NAMES_SHOWN]]))
+            indices = some(places.label.iloc[found], 10)
             faults.append(f"more than one {kind} is called '{item}'. Give an index: {indices}.")
         elif found and not live[found[0]]:
             faults.append(f"{kind} {item!r} is out of service or cut off. Choose another.")
@@ -166,13 +165,8 @@ def find_named(
 
 def _hint(item: int | str, labels: pd.Series, by_name: dict[Any, Any]) -> str:
     names = [name for name in by_name if name]
-    if labels.empty:
-        return "It has none at all."
     if str(item) in names:
         return f"To give it as a name, put it in quotes: '{item}'."
-    if isinstance(item, int) or not names:
+    if len(labels) and (isinstance(item, int) or not names):
         return f"Its indices run from {labels.min()} to {labels.max()}."
-    hint = suggest(item, names)
-    if hint.startswith("Did") or len(names) <= _NAMES_SHOWN:
-        return hint
-    return f"Its names include {', '.join(names[:_NAMES_SHOWN])}."
+    return suggest(item, names)

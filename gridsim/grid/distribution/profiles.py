@@ -19,8 +19,10 @@ from gridsim.grid.networks import simbench_profiles as simbench
 from gridsim.scenario.base import Scenario
 from gridsim.scenario.reading.names import plain, spaced
 from gridsim.scenario.reading.recording import Recording
+from gridsim.scenario.reading.resampling import on_steps
 from gridsim.scenario.reading.units import load_unit
-from gridsim.scenario.traces import EXPORTS_FIX, TraceFile, on_steps, read_power_kw, read_series
+from gridsim.scenario.sources import TraceFile
+from gridsim.scenario.traces import EXPORTS_FIX, read_power_kw, read_series
 
 YEAR = pd.Timedelta(days=365.2425)
 WEEK = pd.Timedelta(weeks=1)

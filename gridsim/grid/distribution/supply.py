@@ -79,11 +79,11 @@ def _rated_kva(topology: Topology, terminal: Terminal) -> float | None:
     if terminal.table == "trafo3w":
         return 1000 * net.trafo3w.at[terminal.label, f"sn_{terminal.side}_mva"]
     if terminal.table == "trafo":
-        mva = net.trafo.at[terminal.label, "sn_mva"] * net.trafo.at[terminal.label, "parallel"]
-    else:
-        busbar, line = net.bus.index[topology.busbars == topology.busbars[terminal.bus]], net.line
-        first = line[line.in_service & (line.from_bus.isin(busbar) != line.to_bus.isin(busbar))]
-        mva = 3**0.5 * net.bus.vn_kv.iloc[terminal.bus] * line_rating_ka(first).sum(skipna=False)
+        mva, parallel, df = net.trafo.loc[terminal.label, ["sn_mva", "parallel", "df"]]
+        return 1000 * (mva * parallel * df) if 0 < mva * parallel < UNRATED_MVA else None
+    busbar, line = net.bus.index[topology.busbars == topology.busbars[terminal.bus]], net.line
+    first = line[line.in_service & (line.from_bus.isin(busbar) != line.to_bus.isin(busbar))]
+    mva = 3**0.5 * net.bus.vn_kv.iloc[terminal.bus] * line_rating_ka(first).sum(skipna=False)
     return 1000 * mva if 0 < mva < UNRATED_MVA else None
 
 
@@ -115,7 +115,7 @@ def _carried_kva(net: Network, terminal: Terminal) -> float:
 def _rerate(net: Network, label: int, rating_mva: float) -> None:
     """Give a transformer a rating, and keep its impedance in ohms."""
     trafo = net.trafo
-    factor = rating_mva / (trafo.at[label, "sn_mva"] * trafo.at[label, "parallel"])
+    factor = rating_mva / trafo.loc[label, ["sn_mva", "parallel", "df"]].prod()
     scaled = trafo.filter(regex="^(sn_mva|vkr?0?_percent)$").columns
     net.trafo = trafo = trafo.astype(dict.fromkeys([*scaled, "i0_percent"], float))
     trafo.loc[label, scaled] *= factor

@@ -143,8 +143,6 @@ def _start_among(sheet: Sheet, columns: list[str]) -> str:
 
 
 def _repeats(codes: NDArray[np.intp]) -> int:
-    if codes.max() > 64 * len(codes):
+    if codes.max() > 8 * len(codes):
         return len(codes) - len(pd.unique(codes))
-    seen = np.zeros(codes.max() + 1, bool)
-    seen[codes] = True
-    return len(codes) - int(np.count_nonzero(seen))
+    return len(codes) - int(np.count_nonzero(np.bincount(codes)))  # far quicker

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from gridsim.scenario.reading.numerals import is_blank, is_number
@@ -59,7 +58,6 @@ def find_header(rows: Sequence[Sequence[Any]]) -> tuple[list[str], int]:
     return names, start
 
 
-@lru_cache(2**14)
 def _kind(cell: str) -> str:
     if is_blank(cell):
         return ""

@@ -1,6 +1,7 @@
 """Names of columns, homes and units, in the forms in which they are shown and matched."""
 
 import re
+from collections.abc import Iterable
 from math import isnan
 from unicodedata import normalize
 
@@ -32,3 +33,12 @@ def says(name: object, words: str) -> str | None:
 def natural_order(name: str) -> tuple[str, str]:
     """A sort key that puts house_2 before house_10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name), name
+
+
+def spelt_alike(cells: Iterable[object]) -> list[str | None]:
+    """Names, each as it was first written: `north` and `North.` are the same place."""
+    first: dict[str, str] = {}
+    return [
+        name and first.setdefault(normalize("NFKC", name).casefold().removesuffix("."), name)
+        for name in map(as_name, cells)
+    ]

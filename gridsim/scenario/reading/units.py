@@ -1,7 +1,7 @@
 """Finds the unit that a header or a cell names."""
 
 import re
-from functools import lru_cache
+from unicodedata import normalize
 
 _KILO = {"W": 1e-3, "kW": 1.0, "MW": 1e3, "GW": 1e6}
 _NAMES = {name.lower(): name for power in _KILO for name in (power, f"{power}h")}
@@ -21,7 +21,6 @@ _FACTOR = re.compile(
 _RATE = re.compile(r"([^\s(\[_]+)[ _]?(?:/|(?<![a-z])per(?![a-z]))[ _]?([km]wh)(?![a-z])", re.I)
 
 
-@lru_cache(2**14)  # each header is asked many times
 def load_unit(text: object) -> str | None:
     """The unit of power or energy in a text such as `house_1_kw` or `Usage (kWh)`."""
     matches = list(_LOAD_UNIT.finditer(str(text)))
@@ -34,7 +33,7 @@ def load_unit(text: object) -> str | None:
 
 def rate_unit(text: object) -> str | None:
     """The unit of a price or an intensity, in a text such as `Price [EUR/MWh]`."""
-    match = _RATE.search(str(text))
+    match = _RATE.search(normalize("NFKC", str(text)))
     return f"{match[1]}/{_NAMES[match[2].lower()]}" if match else None
 
 

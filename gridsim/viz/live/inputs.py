@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 from gridsim.errors import InputError
 from gridsim.experiments.cells import listed
 from gridsim.scenario.base import Scenario
-from gridsim.scenario.loading import parse_yaml, revise
+from gridsim.scenario.loading import revise
+from gridsim.scenario.yaml_text import parse_yaml
 from gridsim.viz.live.kinds import view_class
 
 # A method's settings that the page offers, if it has them.

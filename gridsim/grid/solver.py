@@ -27,7 +27,7 @@ class Flow(NamedTuple):
     The last four start as NaN. A solver that gives every phase one voltage leaves the last two so.
     """
 
-    load_kw: Floats  # by home, its car included; positive is consumption
+    load_kw: Floats  # by home, its devices included; positive is consumption
     load_kvar: Floats
     voltage_pu: Floats  # by home, on the lowest of its phases
     transformer_kw: Floats  # by `feeder.transformers`: active power leaving towards the homes

@@ -21,6 +21,7 @@ _CONVERTED = {
     *("ext_grid", "line", "trafo", "trafo3w", "shunt", "ward"),
     *("load", "sgen", "storage", "motor", "asymmetric_load", "asymmetric_sgen"),
 }
+_TAP_CHANGERS = ["Ratio", "Symmetrical", "Ideal", "Tabular"]  # pandapower ignores any other tap
 _STATUS_OF_NODE = {"node": "status", "from_node": "from_status", "to_node": "to_status"}
 _STATUS_OF_NODE |= {f"node_{side}": f"status_{side}" for side in (1, 2, 3)}
 
@@ -102,8 +103,8 @@ def _mend_transformers(net: Network) -> None:
     trafo["in_service"] &= net.bus.in_service[trafo.hv_bus].to_numpy()
     trafo["in_service"] &= net.bus.in_service[trafo.lv_bus].to_numpy()
     for table in (trafo, net.trafo3w):
-        ignored = table.reindex(columns=["tap_changer_type"]).isna().all(axis=1)  # by pandapower
-        table.loc[ignored, "tap_pos"] = np.nan
+        typed = table.reindex(columns=["tap_changer_type"]).isin(_TAP_CHANGERS).any(axis=1)
+        table.loc[~typed, "tap_pos"] = np.nan
     for table in ("trafo", "trafo3w"):
         net[table]["vector_group"] = vector_groups(net, table)
 

@@ -6,20 +6,32 @@ from gridsim.engine.kernels import Floats, Record, kernel, layout
 from gridsim.learning.q import best_value
 
 # The last search: its seal, its window, the best action, and a value that no other there exceeds.
-FAVOURITE = layout(seal=np.int32, low=np.int8, high=np.int8, action=np.int8, rival=float)
+# A lexicographic search leaves out the actions that are below `bar` on the first objective.
+FAVOURITE = layout(seal=np.int32, low=np.int8, high=np.int8, action=np.int8, rival=float, bar=float)
+
+
+@kernel
+def still_leads(favourite: Record, q: Floats, low: int, high: int, seal: int) -> bool:
+    same = (seal > 0) & (favourite.seal == seal) & (favourite.low == low) & (favourite.high == high)
+    return same & (q[favourite.action] > favourite.rival)
+
+
+@kernel
+def remember(favourite: Record, action: int, rival: float, low: int, high: int, seal: int) -> None:
+    favourite.action, favourite.rival = action, rival
+    favourite.low, favourite.high, favourite.seal = low, high, seal
 
 
 @kernel
 def best_within(q: Floats, low: int, high: int, favourite: Record, seal: int) -> float:
     """The highest value from `low` up to `high`. If it beats the rival, no other action ties."""
-    same = seal and favourite.seal == seal and favourite.low == low and favourite.high == high
-    if not (same and q[favourite.action] > favourite.rival):
+    if not still_leads(favourite, q, low, high, seal):
         best, action = best_value(q[low:high]), low
         while q[action] < best:
             action += 1
-        found, q[action] = q[action], -np.inf
-        favourite.rival, q[action] = best_value(q[low:high]), found
-        favourite.seal, favourite.low, favourite.high, favourite.action = seal, low, high, action
+        q[action] = -np.inf
+        remember(favourite, action, best_value(q[low:high]), low, high, seal)
+        q[action] = best
     return q[favourite.action]
 
 

@@ -6,16 +6,17 @@ import numpy as np
 
 from gridsim.dispatch.constraints import allowed_mw, permitted_mw, ramped_mw
 from gridsim.dispatch.controllers import rewards
-from gridsim.dispatch.controllers.favourites import best_within, note_update
+from gridsim.dispatch.controllers.favourites import best_within, note_update, remember, still_leads
 from gridsim.dispatch.controllers.levels import LEVELS, allowed_levels, level_mw, nearest_level
 from gridsim.dispatch.environment import Environment
 from gridsim.engine.kernels import Floats, Ints, Record, Records, kernel, kernel_methods, layout
 from gridsim.engine.random import Streams, uniform
 from gridsim.learning.lexicographic import rank_by
-from gridsim.learning.q import nearby, one_worth, updated_q
+from gridsim.learning.q import best_value, nearby, one_worth, updated_q
 
 OBJECTIVES = ("cost", "emissions", "penalty")
 COST, EMISSIONS, PENALTY = range(3)
+TIED = -1
 
 LEARNER = layout(
     reward=int,
@@ -24,8 +25,9 @@ LEARNER = layout(
     **dict.fromkeys(["cost", "emissions", "penalty", "alpha", "gamma", "epsilon", "reach"], float),
     **dict.fromkeys(["epsilon_factor", "reach_factor", "penalty_factor", "vector_gamma"], float),
     **dict.fromkeys(["hypervolume", "prices_slack", "sees_output", "starts_mid_range"], bool),
-    scored=bool,  # `learn` has left the scores that the next decision needs
-    leading=float,  # the highest of them
+    # What `learn` found in the next state, if the next decision can use it; otherwise `high` is 0.
+    **dict.fromkeys(["low", "high", "level"], int),  # `level` is TIED if several are best
+    leading=float,  # the score of those that are
 )
 GOAL = layout(objective=int, threshold=float)
 
@@ -42,6 +44,7 @@ class Learners(NamedTuple):
     # Empty unless the agents are lexicographic, when `q` only breaks their ties.
     goals: Records  # the objectives, most important first
     vector_q: Floats  # by state, unit, goal and action
+    first_favourites: Records  # by state and unit, on the first objective alone
     scores: Floats  # by unit and action, of the state last scored
 
     def plan(self, index: int) -> None:
@@ -52,9 +55,11 @@ class Learners(NamedTuple):
         unit, previous_mw = environment.system.units[index], environment.previous_mw[index]
         if agent.starts_mid_range:
             previous_mw = _start_mw(unit, previous_mw)
-        low, high = allowed_levels(unit, previous_mw)
         state = _state(self, index, environment.now[0].hour, previous_mw)
-        level = _best_level(self, index, state, low, high)
+        if not agent.high:
+            _search(self, index, state, previous_mw)
+        low, high, level = agent.low, agent.high, _best_level(self, index, state)
+        agent.high = 0
         if uniform(streams, index) < agent.epsilon * environment.now[0].learning:
             level = nearby(level, int(agent.reach), low, high, streams, index)
         power_mw = level_mw(unit, level)
@@ -75,18 +80,23 @@ class Learners(NamedTuple):
         power_mw, last = environment.power_mw[hour, index], hour + 1 == len(environment.demand_mw)
         state = _state(self, index, hour, environment.previous_mw[index])
         action = nearest_level(unit, power_mw) if self.chosen[index] < 0 else self.chosen[index]
-        next_state = low = high = 0
+        next_state = -1
         if not last and (agent.gamma > 0 or len(self.goals)):
             next_state = _state(self, index, hour + 1, power_mw)
-            low, high = allowed_levels(unit, power_mw)
+            _search(self, index, next_state, power_mw)
 
         if len(self.goals):
-            _learn_each_objective(self, index, state, action, next_state, low, high)
+            _learn_each_objective(self, index, state, action, next_state)
         if not len(self.goals) or agent.reward == rewards.DIFFERENCE:
-            q = self.q[state, index]
-            best_next = _best_q(self, index, next_state, low, high) if high and agent.gamma else 0.0
+            q, best_next = self.q[state, index], 0.0
+            if next_state >= 0 and agent.gamma:
+                allowed = self.q[next_state, index, agent.low : agent.high]
+                best_next = best_value(allowed) if len(self.goals) else agent.leading
             q[action] = updated_q(q[action], reward, best_next, agent.alpha, agent.gamma)
             note_update(self.favourites[state, index], action, q[action])
+        # Your own code, this update or a renewable's next range could change what was found.
+        if not environment.now[0].seal or next_state == state or unit.renewable:
+            agent.high = 0
 
         if last and agent.episodes_left:
             agent.episodes_left -= 1
@@ -117,50 +127,79 @@ def _objective(objectives: Record, which: int) -> float:
 
 
 @kernel
-def _score_lexicographically(
-    learners: Learners, index: int, state: int, low: int, high: int
-) -> float:
-    """Score the actions, given what the team has left of each threshold. Returns the highest."""
-    scores, leading = learners.scores[index, low:high], -np.inf
-    for rank, goal in enumerate(learners.goals):
-        left = goal.threshold - _objective(learners.environment.totals[0], goal.objective)
-        leading = rank_by(learners.vector_q[state, index, rank, low:high], -left, scores, leading)
-    if learners.agents[index].reward == rewards.DIFFERENCE:
-        leading = rank_by(learners.q[state, index, low:high], np.inf, scores, leading)
-    return leading
+def _threshold(learners: Learners, rank: int) -> float:
+    """The Q-value that is good enough, given what the team has spent today."""
+    goal = learners.goals[rank]
+    return _objective(learners.environment.totals[0], goal.objective) - goal.threshold
 
 
 @kernel
-def _best_q(learners: Learners, index: int, state: int, low: int, high: int) -> float:
-    favourite, seal = learners.favourites[state, index], learners.environment.now[0].seal
-    return best_within(learners.q[state, index], low, high, favourite, seal)
-
-
-@kernel
-def _best_level(learners: Learners, index: int, state: int, low: int, high: int) -> int:
-    agent, streams = learners.agents[index], learners.streams
+def _search(learners: Learners, index: int, state: int, previous_mw: float) -> None:
+    """Leave the allowed levels, and the best of them, in the agent's record."""
+    agent, favourite = learners.agents[index], learners.favourites[state, index]
+    low, high = allowed_levels(learners.environment.system.units[index], previous_mw)
+    agent.low, agent.high = low, high
     if len(learners.goals):
-        if not agent.scored:
-            agent.leading = _score_lexicographically(learners, index, state, low, high)
-        agent.scored = False
-        return low + one_worth(agent.leading, learners.scores[index, low:high], streams, index)
-    best, favourite = _best_q(learners, index, state, low, high), learners.favourites[state, index]
-    if best > favourite.rival:
-        return int(favourite.action)
-    return low + one_worth(best, learners.q[state, index, low:high], streams, index)
+        agent.level = _lexicographic_level(learners, index, state, low, high)
+    else:
+        seal = learners.environment.now[0].seal
+        agent.leading = best_within(learners.q[state, index], low, high, favourite, seal)
+        agent.level = favourite.action if agent.leading > favourite.rival else TIED
+
+
+@kernel
+def _lexicographic_level(learners: Learners, index: int, state: int, low: int, high: int) -> int:
+    """Algorithm 1. Most often the last winner still wins, or the first objective decides alone."""
+    q, vector_q = learners.q[state, index], learners.vector_q[state, index]
+    winner, first = learners.favourites[state, index], learners.first_favourites[state, index]
+    agent, seal = learners.agents[index], learners.environment.now[0].seal
+    bar = _threshold(learners, 0)
+    wins = still_leads(winner, q, low, high, seal) & (bar >= winner.bar)
+    for rank in range(len(learners.goals)):
+        wins &= vector_q[rank, winner.action] >= _threshold(learners, rank)
+    if wins:
+        return int(winner.action)
+    if min(best_within(vector_q[0], low, high, first, seal), bar) > first.rival:
+        return int(first.action)
+
+    scores, leading = learners.scores[index, low:high], -np.inf
+    for rank in range(len(learners.goals)):
+        leading = rank_by(vector_q[rank, low:high], _threshold(learners, rank), scores, leading)
+    agent.leading = leading
+    if agent.reward == rewards.DIFFERENCE:
+        agent.leading = rank_by(q[low:high], np.inf, scores, leading)
+        level, rival = low, -np.inf
+        while scores[level - low] < agent.leading:
+            level += 1
+        for other in range(low, high):
+            rival = max(rival, q[other] if (vector_q[0, other] >= bar) & (other != level) else rival)
+        remember(winner, level, rival, low, high, seal)
+        winner.bar = bar
+    return TIED
+
+
+@kernel
+def _best_level(learners: Learners, index: int, state: int) -> int:
+    """Of the last search, with ties broken at random."""
+    agent = learners.agents[index]
+    if agent.level != TIED:
+        return agent.level
+    scores = learners.scores[index] if len(learners.goals) else learners.q[state, index]
+    allowed = scores[agent.low : agent.high]
+    return agent.low + one_worth(agent.leading, allowed, learners.streams, index)
 
 
 @kernel
 def _learn_each_objective(
-    learners: Learners, index: int, state: int, action: int, next_state: int, low: int, high: int
+    learners: Learners, index: int, state: int, action: int, next_state: int
 ) -> None:
-    """Eqs. 5.4 and 5.6. All follow the best next action, of those from `low` up to `high`."""
+    """Eqs. 5.4 and 5.6. All follow the best next action, if there is a next state."""
     environment, agent = learners.environment, learners.agents[index]
-    next_action = _best_level(learners, index, next_state, low, high) if high else 0
-    same_levels = not environment.system.units[index].renewable  # its range changes with the hour
-    agent.scored = environment.now[0].seal > 0 and high > 0 and next_state != state and same_levels
+    next_action = _best_level(learners, index, next_state) if next_state >= 0 else 0
     for rank, goal in enumerate(learners.goals):
         q = learners.vector_q[state, index, rank]
         reward = -_objective(environment.by_hour[environment.now[0].hour], goal.objective)
-        best_next = learners.vector_q[next_state, index, rank, next_action] if high else 0.0
+        best_next = learners.vector_q[next_state, index, rank, next_action] if next_state >= 0 else 0.0
         q[action] = updated_q(q[action], reward, best_next, agent.alpha, agent.vector_gamma)
+    first_q = learners.vector_q[state, index, 0, action]
+    note_update(learners.first_favourites[state, index], action, first_q)

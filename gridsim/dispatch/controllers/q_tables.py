@@ -59,6 +59,7 @@ def create_learners(
         np.full(units, -1),
         goals,
         np.zeros((states, units, len(goals), LEVELS)),
+        np.zeros((states, units), FAVOURITE),
         np.zeros((units, LEVELS)),
     )
 

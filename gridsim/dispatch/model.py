@@ -34,7 +34,7 @@ class DispatchModel(Simulation):
 
     def __init__(self, case: "DispatchCase", label: str, run: int = 0) -> None:
         super().__init__(case, label, run)
-        first = case.conditions[0]
+        first, self.is_first_run = case.conditions[0], run == 0
         self.steps_per_episode = first.days_mw.shape[1]
         self.evaluation_episodes = first.evaluated_days
         trains = not (case.judges_days and self.agent_class.plans_each_day)

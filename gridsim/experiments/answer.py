@@ -1,5 +1,7 @@
-"""A study's answer in a few sentences: which method is best, and which break a limit."""
+"""A study's answer in up to three sentences: which method is best, and which break a limit."""
 
+from collections.abc import Iterator
+from itertools import islice
 from math import inf
 
 import pandas as pd
@@ -17,52 +19,45 @@ MOST_SPREADS = 8  # any more are left to the table
 
 
 def answer(results: Results) -> list[str]:
-    """Short paragraphs, with the names of methods and keys in backticks."""
+    """A sentence each, with the names of methods and keys in backticks."""
     if not (len(results.runs) and statistics.headline_metrics(results)):
         return []
     if len(capacities := statistics.capacity(results)):
-        return [_furthest(results, capacities), _spread(results) or _broken_limits(results)]
-    judge = Judge(results)
-    if len(results.points) > 1:
-        best = [judge.best_by_setting()]
+        spread = _spread(results) or [_broken_limits(results)]
+        sentences = [_furthest(results, capacities), *spread]
     else:
-        best = [judge.best(), judge.alternatives()]
-    return [text for text in (*best, _broken_limits(results)) if text]
+        judge = Judge(results)
+        best = judge.best_by_setting() if len(results.points) > 1 else judge.best()
+        sentences = [*best, _broken_limits(results)]
+    return list(filter(None, sentences))
 
 
 def _broken_limits(results: Results) -> str:
-    runs, broken = results.runs, run_breaches(results)
-    breaks = broken.any(axis=1)
-    if not breaks.any():
+    broken = run_breaches(results)
+    if not broken.any(axis=None):
         return "No run breaks a limit." * bool(len(broken.columns))
-    counts = breaks.groupby(runs["method"], observed=True).agg(["sum", "size"])
-    culprits = [
-        f"`{label}`" + f" (in {count:,} of {size:,} runs)" * (size > 1)
-        for label, count, size in counts[counts["sum"] > 0].itertuples()
-    ]
-    verb = "breaks" if len(culprits) == 1 else "break"
-    return f"{listed(culprits)} {verb} a limit. {_worst_breach(results, broken)}".strip()
+    culprits = results.runs["method"][broken.any(axis=1)].unique().sort_values()
+    some = " in at least one run" * (results.scenario.runs > 1)
+    text = f"{names(culprits)} break{'s' * (len(culprits) == 1)} a limit{some}"
+    return f"{'; '.join([text, *islice(_breaches(results, broken), 1)])}."
 
 
-def _worst_breach(results: Results, broken: pd.DataFrame) -> str:
-    """Of loading and of voltage, or else of the first other metric that breaks its limit."""
-    sentences = []
+def _breaches(results: Results, broken: pd.DataFrame) -> Iterator[str]:
+    """The worst of loading, of voltage, and then of each other metric that breaks its limit."""
     for metric in TABLES:
         culprits = results.runs[broken.filter([metric.name]).any(axis=1)]
         if spot := worst_spot(results, culprits, metric):
-            sentences.append(
-                f"The {metric.title.lower()} is {quantity(spot.value, metric)}, "
+            yield (
+                f"the {metric.title.lower()} is {quantity(spot.value, metric)}, "
                 f"{_under(results, spot.run)}: {spot.place}, at "
-                f"{time_text(spot.time, results.scenario)}."
+                f"{time_text(spot.time, results.scenario)}"
             )
     values = statistics.numbers(results).drop(columns="feasible", errors="ignore")
-    for name in () if sentences else broken.columns.intersection(values.columns):
+    for name in broken.columns.intersection(values.columns):
         if len(outside := values.loc[broken[name], name].dropna()):
-            metric = metric_called(results, name)
             run = outside.idxmin() if name in HIGHER_IS_BETTER else outside.idxmax()
-            value = quantity(outside[run], metric)
-            return f"`{name}` reaches {value} {_under(results, run)}{_hour(results, run, name)}."
-    return " ".join(sentences)
+            value = quantity(outside[run], metric_called(results, name))
+            yield f"`{name}` reaches {value} {_under(results, run)}{_hour(results, run, name)}"
 
 
 def _hour(results: Results, run: int, name: str) -> str:
@@ -84,27 +79,27 @@ def _under(results: Results, run: int) -> str:
 def _furthest(results: Results, capacities: pd.DataFrame) -> str:
     """How far the first swept key can rise under each method, the furthest first."""
     key, *others = results.swept
-    lowest, sentences = min(results.sweep[key]), []
+    lowest, clauses = min(results.sweep[key]), []
     reach = capacities.fillna({"holds_to": -inf}).groupby("method", sort=False)["holds_to"].min()
     for value, own in reversed(list(reach.groupby(reach))):
         who, s = names(own.index), "s" * (len(own) == 1)
         if value == -inf:
-            sentences.append(f"{who} already fail{s} at `{key}` = {lowest:,.12g}.")
-        elif sentences:
-            sentences.append(f"{who} hold{s} up to {value:,.12g}.")
+            clauses.append(f"{who} already fail{s} at `{key}` = {lowest:,.12g}")
+        elif clauses:
+            clauses.append(f"{who} hold{s} up to {value:,.12g}")
         else:
             every = f", at every {names(others)}" * bool(others)
-            sentences.append(
+            clauses.append(
                 f"{who} hold{s}{' furthest' * (len(own) < len(reach))}: every run is within the "
-                f"limits up to `{key}` = {value:,.12g}{every}."
+                f"limits up to `{key}` = {value:,.12g}{every}"
             )
-    return " ".join(sentences)
+    return f"{'; '.join(clauses)}."
 
 
-def _spread(results: Results) -> str:
+def _spread(results: Results) -> list[str]:
     """In a hosting study: each method's capacities over the runs, and what ends them."""
     if (table := hosting_table(results)).empty or len(table) > MOST_SPREADS:
-        return ""
+        return []
     medians = []
     for row in table.to_dict("records"):
         setting = at_setting(row, results.swept[1:])
@@ -115,7 +110,5 @@ def _spread(results: Results) -> str:
         text += ", with the 10th to 90th percentiles,"
     causes = table[table["Binds first"] != MISSING].groupby("Binds first", sort=False)["Method"]
     binds = [f"{cause} under {names(labels.unique())}" for cause, labels in causes]
-    return (
-        f"{text} is {listed(medians, MOST_SPREADS)}."
-        + f" What binds first is {'; '.join(binds)}." * bool(binds)
-    )
+    first = f"What binds first is {'; '.join(binds)}." * bool(binds)
+    return [f"{text} is {listed(medians, MOST_SPREADS)}.", first]

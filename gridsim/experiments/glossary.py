@@ -1,10 +1,12 @@
 """What each method is and knows, and what each metric means, for a reader who has no manual."""
 
+from collections.abc import Iterator
 from inspect import getdoc
 from typing import Any, NamedTuple
 
 from gridsim.engine.simulation import Metric
 from gridsim.experiments.results import Results
+from gridsim.experiments.statistics import has_figures
 from gridsim.registry import agent_classes
 from gridsim.scenario.base import Scenario
 from gridsim.scenario.sweep import as_text
@@ -81,6 +83,8 @@ METHODS = {
     },
 }
 
+CURRENCY = "the tariff's currency"
+_DEVICES = {"fleet": "a car", "pv": "solar", "batteries": "a battery", "heat_pumps": "a heat pump"}
 HIGHER_IS_BETTER = {"min_voltage_pu", "feasible_days_percent", "utility", "treasure"}
 MEANINGS = {
     "par": "Each day's highest transformer load over its mean, averaged; 1 is a flat load",
@@ -127,6 +131,48 @@ def method_text(results: Results, label: str) -> str:
         text += f" Its gap is measured on {objective}."
     settings = method.model_dump(mode="json", exclude_defaults=True, exclude={"weights"})
     return f"{text} ({', '.join(f'{key}: {as_text(value)}' for key, value in settings.items())})"
+
+
+def premises(results: Results) -> Iterator[str]:
+    """What the answer rests on: the swept keys' meanings, the bills' unit, and communication."""
+    scenario: Any = results.scenario
+    for key in results.swept:
+        if meaning := _key_meaning(scenario, key):
+            yield f"`{key}`{meaning}"
+    if scenario.kind != "charging":
+        return
+    if has_figures(results.runs, "bill"):
+        days = f"{scenario.evaluation_days:,} " * ("evaluation_days" not in results.swept)
+        yield f"Bills and costs are in {CURRENCY}, for all homes over the {days}evaluated days."
+    if not any(key.startswith("communication") for key in results.swept):
+        delay, loss = scenario.communication.delay_minutes, scenario.communication.loss
+        yield (
+            f"Readings and messages arrive {delay:g} minutes late, and {100 * loss:g}% are lost."
+            if delay or loss
+            else "Communication is taken to be perfect: every reading and message arrives at once."
+        )
+
+
+def _key_meaning(scenario: Scenario, key: str) -> str:
+    """The words that follow a key's name. Most are the schema's own."""
+    *path, name = key.split(".")
+    if path and path[0] in _DEVICES and name in ("share", "count"):
+        device = _DEVICES[path[0]] + " of that group" * (len(path) > 1)
+        amount = "share of the" if name == "share" else "number of"
+        return f" is the {amount} homes that have {device}."
+    sections: list[Any] = [scenario]
+    for part in path:
+        sections = [child for section in sections for child in _children(section, part)]
+    fields = (getattr(type(section), "model_fields", {}).get(name) for section in sections)
+    text = next((field.description for field in fields if field and field.description), "")
+    return text and f": {' '.join(text.split())}"
+
+
+def _children(section: Any, part: str) -> list[Any]:
+    if isinstance(section, dict | list):
+        items = section.items() if isinstance(section, dict) else enumerate(section)
+        return [child for name, child in items if part in ("*", str(name))]
+    return [getattr(section, part, None)]
 
 
 def metric_text(metric: Metric) -> str:

@@ -1,6 +1,6 @@
 """Which method is best, on what and by how much."""
 
-from collections.abc import Iterator
+from functools import cached_property
 from math import isclose
 
 import pandas as pd
@@ -10,7 +10,7 @@ from gridsim.experiments import statistics
 from gridsim.experiments.breaches import run_breaches
 from gridsim.experiments.cells import at_setting, figure, listed, names, quantity
 from gridsim.experiments.comparison import metric_called
-from gridsim.experiments.glossary import HIGHER_IS_BETTER, describe, objective_text
+from gridsim.experiments.glossary import CURRENCY, HIGHER_IS_BETTER, describe, objective_text
 from gridsim.experiments.results import Results
 from gridsim.experiments.statistics import GAP
 
@@ -39,95 +39,77 @@ class Judge:
         means["breaks"] = self.broken.any(axis=1).groupby(keys, observed=True).any()
         self.means = means.reset_index().astype({"method": object})
 
-    def best(self) -> str:
-        rivals, condition = self._rivals(self.means)
-        if not (clauses := [self._best_on(goal, rivals) for goal in self._known_goals(rivals)]):
-            return ""
-        return f"{condition}{'. '.join(clauses)}."
+    def best(self) -> list[str]:
+        """Two sentences at most: the best on each goal, and what most needs saying beside that."""
+        rivals, kept = self._rivals(self.means)
+        if not (known := [goal for goal in self.goals if rivals[goal.name].count()]):
+            return []
+        best = f"Of the methods that {listed(kept)}, " * bool(kept)
+        best += f"{'; '.join(self._best_on(goal, rivals) for goal in known)}."
+        if len(rivals) > 1 and rivals["breaks"].all():
+            return [self._none_keeps(rivals), best]
+        return [best, self._own_objectives(rivals) or self._alternative(known[0], rivals)]
 
-    def alternatives(self) -> str:
-        """What can be had without a central controller, and what the optimum reaches."""
-        rivals, _ = self._rivals(self.means)
-        if not (known := self._known_goals(rivals)):
-            return ""
-        goal, sentences = known[0], []
+    def best_by_setting(self) -> list[str]:
+        goal, swept = self.goals[0], self.results.swept
+        points = (self._rivals(rows)[0] for _, rows in self.means.groupby(swept, observed=True))
+        if not len(winners := pd.concat(_ranked(rows, goal)[:1] for rows in points)):
+            return []
+        sound = winners[~winners["breaks"]]
+        best = _ranked(sound if len(sound) else winners, goal).iloc[0]
+        score = self._score(best, goal, self._unit(goal))
+        text = (
+            f"The {_superlative(goal)}{' within the limits' * (0 < len(sound) < len(winners))} is "
+            f"that of `{best['method']}`{at_setting(best, swept)}: {score}."
+        )
+        (first, most), *rest = winners["method"].value_counts().items()
+        wins = [f"`{first}` is the best method at {most} of the {len(winners)} settings"]
+        wins += [f"`{label}` at {count}" for label, count in rest]
+        return [text, f"{listed(wins)}." * (self.means["method"].nunique() > 1)]
+
+    def _alternative(self, goal: Metric, rivals: pd.DataFrame) -> str:
+        """The best that needs no central controller, or else a runner-up not yet named."""
         ranked = _ranked(rivals, goal)
         central = ranked["method"].map(lambda label: describe(self.scenario, label).central)
         level = ranked["method"].isin(self._level_with_best(ranked, goal))
         if central[level].all() and len(local := ranked[~central]):
             best, tied = ranked["method"][level], self._level_with_best(local, goal)
-            sentences.append(
+            return (
                 f"{names(best)} need{'s' * (len(best) == 1)} central control; without that, the "
                 f"best {'are' if tied[1:] else 'is'} {names(tied)}, at "
                 f"{'about ' * (len(tied) > 1)}{self._score(local.iloc[0], goal)}."
             )
-        elif (
-            len(rest := ranked[~level]) and rest.index[0] != self._references(goal, rivals).index[0]
-        ):
-            label, score = rest["method"].iloc[0], self._score(rest.iloc[0], goal)
-            sentences.append(f"Next on {goal.title.lower()} is `{label}`, at {score}.")
-        sentences += self._yardsticks(
-            self.means[self._is_optimum(self.means)].drop(rivals.index, errors="ignore")
-        )
-        aims = {objective_text(self.results, label) for label in self.means["method"]}
-        if len(aims - {""}) > 1:
-            sentences.append(self._own_objectives(rivals))
-        return " ".join(sentences)
-
-    def _yardsticks(self, optima: pd.DataFrame) -> Iterator[str]:
-        """Each optimum is quoted on the goal that it aims at."""
-        usual = "peak" if self.scenario.kind == "charging" else "cost"
-        aims = [
-            getattr(self.scenario.methods[label], "objective", usual) for label in optima["method"]
-        ]
-        for aim, own in optima.groupby(pd.Series(aims, optima.index)):
-            goal = self.goals[-1 if aim == "peak" else 0]
-            for _, row in _ranked(own, goal)[:1].iterrows():
-                yield (
-                    f"The yardstick `{row['method']}`, which knows everything, reaches a "
-                    f"{goal.title.lower()} of {self._score(row, goal)}."
-                )
+        rest = ranked[~level]
+        if rest.empty or rest.index[0] == self._references(goal, rivals).index[0]:
+            return ""
+        label, score = rest["method"].iloc[0], self._score(rest.iloc[0], goal)
+        return f"Next on {goal.title.lower()} is `{label}`, at {score}."
 
     def _own_objectives(self, rivals: pd.DataFrame) -> str:
+        if len({objective_text(self.results, label) for label in self.means["method"]} - {""}) < 2:
+            return ""
         text = "The methods weigh cost against emissions differently"
         if GAP.name not in rivals or not len(ranked := _ranked(rivals, GAP)):
             return f"{text}."
         label, gap = ranked["method"].iloc[0], quantity(ranked[GAP.name].iloc[0], GAP)
         return (
-            f"{text}, so each has an optimum of its own. `{label}` comes closest to its own, with "
-            f"a gap of {gap} on {objective_text(self.results, label)}."
+            f"{text}, and `{label}` comes closest to its own optimum, with a gap of {gap} on "
+            f"{objective_text(self.results, label)}."
         )
 
-    def best_by_setting(self) -> str:
-        goal, swept = self.goals[0], self.results.swept
-        points = (self._rivals(rows)[0] for _, rows in self.means.groupby(swept, observed=True))
-        if not len(winners := pd.concat(_ranked(rows, goal)[:1] for rows in points)):
-            return ""
-        sound = winners[~winners["breaks"]]
-        best = _ranked(sound if len(sound) else winners, goal).iloc[0]
-        text = (
-            f"The {_superlative(goal)}{' within the limits' * (0 < len(sound) < len(winners))} is "
-            f"that of `{best['method']}`{at_setting(best, swept)}: {self._score(best, goal)}."
-        )
-        if self.means["method"].nunique() == 1:
-            return text
-        (first, most), *rest = winners["method"].value_counts().items()
-        wins = [f"`{first}` is the best method at {most} of the {len(winners)} settings"]
-        return f"{text} {listed(wins + [f'`{label}` at {count}' for label, count in rest])}."
-
-    def _rivals(self, means: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-        """The methods that one could choose, and the words that say which they are."""
+    def _rivals(self, means: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+        """The methods that one could choose, and what they do that the others do not."""
         optimum = self._is_optimum(means)
         rivals, kept = means if optimum.all() else means[~optimum], []
         if rivals["breaks"].all():
-            return rivals, self._none_keeps(rivals) * (len(rivals) > 1)
+            return rivals, kept
         if rivals["breaks"].any():
             rivals, kept = rivals[~rivals["breaks"]], ["keep within the limits"]
         if {"unserved_kwh", "charged_kwh"} <= set(means):
             withheld_kwh = rivals["unserved_kwh"] - rivals["unserved_kwh"].min()
             if (short := withheld_kwh > SHORT_SHARE * abs(means["charged_kwh"].max())).any():
                 rivals, kept = rivals[~short], [*kept, "charge the cars"]
-        return rivals, f"Of the methods that {listed(kept)}, " * bool(kept)
+        return rivals, kept
 
     def _none_keeps(self, rivals: pd.DataFrame) -> str:
         text = "No practical method keeps within the limits in every run"
@@ -137,20 +119,18 @@ class Judge:
                 label, least = _ranked(rivals, metric)[["method", name]].iloc[0]
                 amount = f"{metric.title.lower()}: {quantity(least, metric)}"
                 text += f"; `{label}` comes closest ({amount})"
-        return f"{text}. "
+        return f"{text}."
 
     def _is_optimum(self, means: pd.DataFrame) -> pd.Series:
         return means["method"].map(lambda label: self.scenario.methods[label].type == "optimum")
-
-    def _known_goals(self, rivals: pd.DataFrame) -> list[Metric]:
-        return [goal for goal in self.goals if rivals[goal.name].count()]
 
     def _best_on(self, goal: Metric, rivals: pd.DataFrame) -> str:
         ranked = _ranked(rivals, goal)
         best, level = ranked.iloc[0], self._level_with_best(ranked, goal)
         references = self._references(goal, rivals)
+        leads = goal == self.goals[0]  # a second goal gets only its winner and its figure
         score = (
-            self._score(best, goal) if goal == self.goals[0] else quantity(best[goal.name], goal)
+            self._score(best, goal, self._unit(goal)) if leads else quantity(best[goal.name], goal)
         )
         if len(level) > 1:
             text = f"{names(level)} are level for the {_superlative(goal)}: about {score}"
@@ -158,7 +138,7 @@ class Judge:
             text = f"{names(level)} has the {_superlative(goal)}: {score}"
         else:
             text = f"{names(level)} gives a {goal.title.lower()} of {score}"
-        if len(references) and (theirs := references[goal.name].iloc[0]):
+        if leads and len(references) and (theirs := references[goal.name].iloc[0]):
             change = 100 * (best[goal.name] - theirs) / abs(theirs)
             text += (
                 f", which is {figure(abs(change), 1)}% {'above' if change > 0 else 'below'} the "
@@ -179,16 +159,28 @@ class Judge:
     def _level_with_best(self, ranked: pd.DataFrame, goal: Metric) -> list[str]:
         """The best, and those that the figures shown or the paired interval cannot tell from it."""
         shown = ranked.set_index("method")[goal.name].round(goal.decimals)
-        pairs = statistics.differences(self.results, [goal.name])
-        unsure = pairs.loc[(pairs["low"] <= 0) & (pairs["high"] >= 0), ["method", "other"]]
-        ties = set(map(frozenset, unsure.to_numpy(object)))
+        ties = self._ties[goal.name]
         return [
             label
             for label, value in shown.items()
             if isclose(value, shown.iloc[0], rel_tol=LEVEL_SHARE) or {label, shown.index[0]} in ties
         ]
 
-    def _score(self, row: pd.Series, goal: Metric) -> str:
+    @cached_property
+    def _ties(self) -> dict[str, set[frozenset[str]]]:
+        """By goal: the pairs of methods whose paired interval includes zero."""
+        pairs = statistics.differences(self.results, [goal.name for goal in self.goals])
+        unsure = pairs[(pairs["low"] <= 0) & (pairs["high"] >= 0)].set_index(["method", "other"])
+        return {
+            goal.name: set(map(frozenset, unsure.index[unsure["metric"] == goal.name]))
+            for goal in self.goals
+        }
+
+    def _unit(self, goal: Metric) -> str:
+        """A charging scenario names no currency."""
+        return f" in {CURRENCY}" * (goal.name in ("bill", "cost") and not goal.unit)
+
+    def _score(self, row: pd.Series, goal: Metric, unit: str = "") -> str:
         """With what it costs the homes' owners, if anything."""
         metrics = (metric_called(self.results, name) for name in SERVICE if name in row)
         costs = [
@@ -196,7 +188,7 @@ class Judge:
             for m in metrics
             if round(row[m.name], m.decimals) > 0
         ]
-        return quantity(row[goal.name], goal) + f" (with {listed(costs)})" * bool(costs)
+        return quantity(row[goal.name], goal) + unit + f" (with {listed(costs)})" * bool(costs)
 
 
 def goals(results: Results) -> list[Metric]:

@@ -17,7 +17,7 @@ from matplotlib.patches import Rectangle
 from gridsim.experiments.breaches import MARK
 from gridsim.viz.axes import number, short_labels
 from gridsim.viz.stripes import stripe_coinciding
-from gridsim.viz.style import BREAKS, FAINT, MUTED, VIOLATION, WIDE, Look, Size, styled
+from gridsim.viz.style import BREAKS, FAINT, INK, MUTED, VIOLATION, WIDE, Look, Size, styled
 
 KEY_ROW_INCHES = 0.2
 MISSING_GLYPH = "Glyph .* missing from font"  # which matters only where that font is drawn
@@ -53,6 +53,7 @@ class Chart(Figure):
         place = len(self.panels) + 1
         axes = self.add_subplot(self.rows, self.columns, place, xlabel=x_label, ylabel=y_label)
         self.panels.append(axes)
+        axes.spines[:].set_in_layout(False)  # the ticks' labels lie further out, and this is slow
         axes.locator_params(steps=[1, 2, 5, 10])
         axes.xaxis.set_major_formatter(number)
         axes.yaxis.set_major_formatter(number)
@@ -88,6 +89,16 @@ class Chart(Figure):
             lines = axes.plot(np.asarray(x, float), np.asarray(y, float), **own)
             self._curves.setdefault(axes, []).extend(lines)
 
+    def points(
+        self, axes: Axes, label: str, look: Look, x: Any, y: Any, hollow: bool = False, **style: Any
+    ) -> None:
+        """Some of a method's points, with no line. They are `hollow` if they break a limit."""
+        own: dict[str, Any] = {"color": look.colour, "marker": look.marker, "ls": ""}
+        axes.plot(x, y, mfc="none" if hollow else None, **own, **style)
+        self.names[label] = sample(ms=9 if look.marker == "*" else 6, **own)
+        if hollow:
+            self.notes[f"hollow: {BREAKS}"] = sample(color=INK, marker="o", mfc="none", ls="")
+
     def crosses(self, axes: Axes, x: Any, y: Any, broken: Any) -> None:
         """Mark those of the points that break a limit."""
         if (broken := np.asarray(broken, bool)).any():
@@ -115,7 +126,9 @@ class Chart(Figure):
         if not (labels := [*short_labels(self.names, 48), *self.notes]):
             return 0
         handles = [*self.names.values(), *self.notes.values()]
-        for rows in range(1, len(labels) + 1):
+        # No key holds more letters in a row than this, so fewer rows are not worth measuring.
+        fewest = 1 + int(sum(len(label) + 8 for label in labels) / (20 * self.get_figwidth()))
+        for rows in range(min(fewest, len(labels)), len(labels) + 1):
             self.legends.clear()
             key = self.legend(handles, labels, loc="upper left", ncols=-(-len(labels) // rows))
             if key.get_window_extent().x1 < self.bbox.x1:

@@ -12,7 +12,7 @@ from gridsim.experiments.breaches import run_breaches
 from gridsim.experiments.cells import heading
 from gridsim.experiments.comparison import TESTS, shown_metrics, summary_tables
 from gridsim.experiments.files import writing
-from gridsim.experiments.glossary import method_text, metric_text
+from gridsim.experiments.glossary import method_text, metric_text, premises
 from gridsim.experiments.results import Results
 from gridsim.experiments.weakest import weakest_table
 from gridsim.scenario.loading import dump
@@ -45,6 +45,7 @@ def render_report(results: Results) -> str:
         scenario=results.scenario,
         looks=method_looks(results.scenario),
         answer=answer(results),
+        premises=list(premises(results)),
         methods={label: method_text(results, label) for label in results.scenario.methods},
         measures={heading(metric): metric_text(metric) for metric in shown_metrics(results)},
         broken=set(results.runs["method"][run_breaches(results).any(axis=1)]),

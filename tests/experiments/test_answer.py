@@ -6,7 +6,7 @@ from support import basu10, ev9, made_up
 
 from gridsim.experiments.answer import answer
 from gridsim.experiments.comparison import comparison_table, summary_tables
-from gridsim.experiments.glossary import METHODS, method_text
+from gridsim.experiments.glossary import METHODS, method_text, premises
 from gridsim.registry import KINDS, agent_classes, is_built_in
 
 
@@ -30,8 +30,7 @@ def test_the_best_method_keeps_the_limits_and_can_be_built():
         "average: 1.500, which is 50.0% below the 3.000 of `uncontrolled`."
     )
     assert "without that, the best is `meter_rule`, at 1.600" in alternatives
-    assert "`optimum`, which knows everything, reaches a peak to average of 1.000" in alternatives
-    assert broken.startswith("`uncontrolled` and `dwl` break a limit.")
+    assert broken.startswith("`uncontrolled` and `dwl` break a limit; ")
     assert marked(results) == {
         (label, title)
         for label in ("uncontrolled", "dwl")
@@ -55,14 +54,15 @@ def test_a_difference_within_the_spread_names_no_winner():
     results = made_up(street("timer", "dwl", runs=3), par=[1.0, 2.0, 1.5, 1.4, 1.3, 1.9])
     assert answer(results)[0].startswith("`timer` and `dwl` are level")
     results = made_up(street("timer", "dwl", "optimum"), bill=[2862.3, 2862.1, 3000], par=[3, 2, 1])
-    best, alternatives = answer(results)
-    assert best.startswith("`dwl` and `timer` are level for the lowest bill")
-    assert alternatives.endswith("reaches a peak to average of 1.000.")  # which is its aim
+    assert answer(results) == [
+        "`dwl` and `timer` are level for the lowest bill: about 2,862.10 in the tariff's currency; "
+        "`dwl` has the lowest peak to average: 2.000."
+    ]
 
 
 def test_where_every_method_breaks_a_limit_the_answer_says_so_first():
     results = made_up(street("timer", "dwl"), par=[2, 1.5], violation_hours=[1, 2])
-    assert answer(results)[0].startswith(
+    assert " ".join(answer(results)).startswith(
         "No practical method keeps within the limits in every run; `timer` comes closest "
         "(beyond limits: 1.0 h). `dwl` has"
     )
@@ -106,8 +106,21 @@ def test_gaps_under_different_weights_are_explained():
 def test_a_sweep_names_the_best_setting_and_how_often_each_method_wins():
     scenario = street("timer", "dwl", sweep={"seed": [1, 2, 3]})
     assert answer(made_up(scenario, par=[2, 3, 3, 1.5, 3, 2])) == [
-        "The lowest peak to average is that of `dwl` at `seed` = 2: 1.500. "
-        "`dwl` is the best method at 2 of the 3 settings and `timer` at 1."
+        "The lowest peak to average is that of `dwl` at `seed` = 2: 1.500.",
+        "`dwl` is the best method at 2 of the 3 settings and `timer` at 1.",
+    ]
+
+
+def test_the_report_says_what_its_answer_rests_on():
+    sweep = {"fleet.share": [0.5], "methods.*.alpha": [0.1]}
+    scenario = street("timer", "dwl", sweep=sweep, fleet={"charger_kw": 7})
+    share, alpha, bills, channel = premises(made_up(scenario, bill=[2, 3]))
+    assert share == "`fleet.share` is the share of the homes that have a car."
+    assert alpha.startswith("`methods.*.alpha`: ") and "rate" in alpha
+    assert "tariff's currency" in bills and "perfect" in channel
+    scenario = street("dwl", communication={"delay_minutes": 15, "loss": 0.05})
+    assert [*premises(made_up(scenario, par=2))] == [
+        "Readings and messages arrive 15 minutes late, and 5% are lost."
     ]
 
 

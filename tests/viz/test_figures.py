@@ -10,13 +10,16 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from scipy import stats
+from support import ev9
 
+from gridsim.grid.maps import map_layout, map_table
+from gridsim.grid.monitored import Element
 from gridsim.viz.axes import short_labels
 from gridsim.viz.figures.charging import transformer_load
 from gridsim.viz.figures.comparison import method_metrics, sweep_curves
 from gridsim.viz.figures.dispatch import Schedule, schedules
 from gridsim.viz.figures.learning import learning_curves, moving_average
-from gridsim.viz.figures.network import NetworkMap, network_state
+from gridsim.viz.figures.network import network_state
 from gridsim.viz.style import Look
 
 LONG = [f"a label that goes on and on, with alpha {n} in its middle, and on again" for n in (1, 2)]
@@ -134,12 +137,13 @@ def test_the_map_joins_buses_through_three_windings_and_switches():
     pp.create_ext_grid(net, high)
     pp.create_transformer3w(net, high, middle, low, "63/25/38 MVA 110/20/10 kV")
     pp.create_switch(net, low, beyond, "b")
-    layout, named = NetworkMap.of(net), {"far *": ("bus", beyond)}
-    chart = network_state(layout, {("trafo3w", 0): 51.0}, named)
-    switches, branches, *_ = chart.panels[0].collections
-    assert (len(switches.get_segments()), list(branches.get_array())) == (1, [51, 51])
-    assert chart.panels[0].lines[0].get_xydata().tolist() == [layout.buses.loc[beyond].tolist()]
-    assert "far *" in key(chart)
+    branch, bus = Element("transformer", "T", "trafo3w", 0), Element("bus", "far", "bus", beyond)
+    layout = map_layout(net)
+    chart = network_state(map_table(layout, [branch], [51.0], [bus], [0.8]), ev9())
+    assert chart.panels[0].collections[0].get_array().tolist() == [None, 51, 51]
+    place = layout[(layout.table == "bus") & (layout.label == beyond)][["x", "y"]]
+    assert chart.panels[0].lines[1].get_xydata().tolist() == place.to_numpy().tolist()
+    assert key(chart)[:2] == ["transformer 'T': 51.0%", "bus 'far': 0.800 pu *"]
 
 
 def test_learning_curves_are_moving_averages_with_students_interval():

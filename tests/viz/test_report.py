@@ -60,6 +60,19 @@ def test_report_names_the_worst_place_and_time(folder):
     assert "bus 'home 9'" in report
 
 
+def test_the_map_shows_the_worst_hour_of_the_first_runs(tmp_path):
+    methods = {"best": {"type": "optimum"}, "q": {"type": "q_learning", "episodes": 1}}
+    grid = {"network": "case5", "losses": "none", "limits": "report"}
+    keys = {"generators": "from_network", "slack": None, "demand": [500, 1000, 700], "grid": grid}
+    results = gridsim.run(basu10(keys, methods=methods, runs=2), out=tmp_path / "out", jobs=1)
+    assert set(results.tables["network_map"].run) == {0}
+    branches = results.select("branches", {"run": 0})
+    worst = branches.loc[branches.max_loading_percent.idxmax()]
+    report = (tmp_path / "out/report.html").read_text("utf-8")
+    assert f"under '{worst.method}', at hour {worst.max_loading_time + 1}." in unescape(report)
+    assert f"{worst['name']}: {worst.max_loading_percent:.1f}% *" in lettering(report)["map"]
+
+
 def test_a_run_past_the_scenarios_own_limit_is_hollow_on_the_front():
     results = gridsim.run(basu10(gap=False, limits={"emissions": {"max": 1}}), jobs=1)
     assert results.runs.feasible.all()
@@ -127,7 +140,7 @@ def test_study_shows_its_sweep_published_values_and_infeasible_runs():
 
 def test_a_report_owes_nothing_to_the_users_matplotlibrc():
     results = gridsim.run(ev9(methods={"100%_a": {"type": "timer"}}, detail="grid"), jobs=1)
-    assert figure_names(results) == ["load-day", "load-duration", "voltage"]
+    assert figure_names(results)[-3:] == ["load-day", "load-duration", "voltage"]
     with matplotlib.rc_context({"text.usetex": True, "savefig.bbox": "tight", "font.size": 30}):
         report = render_report(results)
     assert report == render_report(results)
@@ -179,5 +192,5 @@ def test_hosting_capacity_is_drawn_and_told_with_its_spread():
     scenario = ev9(runs=2, methods={"a": {"type": "timer"}}, limits=limits, sweep=sweep)
     results = made_up(scenario, max_loading_percent=[90, 90, 90, 101, 101, 90])
     assert list(draw(results, "hosting").panels[0].lines[0].get_ydata()) == [100, 50, 0]
-    furthest, spread = answer(results)
+    furthest, spread, *_ = answer(results)
     assert "up to `fleet.count` = 1" in furthest and "1 (1 to 2) under `a`" in spread

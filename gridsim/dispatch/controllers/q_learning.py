@@ -172,7 +172,9 @@ def _lexicographic_level(learners: Learners, index: int, state: int, low: int, h
         while scores[level - low] < agent.leading:
             level += 1
         for other in range(low, high):
-            rival = max(rival, q[other] if (vector_q[0, other] >= bar) & (other != level) else rival)
+            rival = max(
+                rival, q[other] if (vector_q[0, other] >= bar) & (other != level) else rival
+            )
         remember(winner, level, rival, low, high, seal)
         winner.bar = bar
     return TIED
@@ -199,7 +201,9 @@ def _learn_each_objective(
     for rank, goal in enumerate(learners.goals):
         q = learners.vector_q[state, index, rank]
         reward = -_objective(environment.by_hour[environment.now[0].hour], goal.objective)
-        best_next = learners.vector_q[next_state, index, rank, next_action] if next_state >= 0 else 0.0
+        best_next = (
+            learners.vector_q[next_state, index, rank, next_action] if next_state >= 0 else 0.0
+        )
         q[action] = updated_q(q[action], reward, best_next, agent.alpha, agent.vector_gamma)
     first_q = learners.vector_q[state, index, 0, action]
     note_update(learners.first_favourites[state, index], action, first_q)

@@ -117,7 +117,9 @@ def _add_network(model: "DispatchModel", whole: Day, metrics: Metrics, tables: T
 
     case = model.case
     assert case.transmission
-    figures, solved, faults = measure_network(case.transmission, whole.power_mw, whole.demand_mw)
+    figures, solved, faults = measure_network(
+        case.transmission, whole.power_mw, whole.demand_mw, model.is_first_run
+    )
     sound = solved["grid"].pop("sound").to_numpy()
     if case.scenario.grid.losses == "none":
         solved["grid"] = solved["grid"].drop(columns=["ac_slack_mw", "ac_loss_mw"])

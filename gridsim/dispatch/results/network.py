@@ -9,6 +9,7 @@ import pandas as pd
 from gridsim.errors import some
 from gridsim.grid import extremes
 from gridsim.grid.extremes import FULL_LOAD_PERCENT, HIGH, LOW, create_extremes, track
+from gridsim.grid.maps import map_layout, map_table
 
 if TYPE_CHECKING:
     from gridsim.engine.kernels import Floats
@@ -32,7 +33,7 @@ def hourly_table(network: "Transmission", hours: Sequence["HourFlow"]) -> pd.Dat
 
 
 def measure_network(
-    flows: "HourlyFlows | DcFlows", power_mw: "Floats", demand_mw: "Floats"
+    flows: "HourlyFlows | DcFlows", power_mw: "Floats", demand_mw: "Floats", mapped: bool
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame], list[str]]:
     """Metrics, tables and notices. Each notice is a reason why the schedule is not feasible."""
     network, hours = flows.network, list(map(flows.solve_hour, power_mw, demand_mw))
@@ -44,7 +45,8 @@ def measure_network(
         track(high, flow.voltage_pu, HIGH, np.inf, step)
     grid = hourly_table(network, hours)
     worst_percent = np.fmax(grid.line_loading_percent, grid.transformer_loading_percent)
-    flows.audit(power_mw, demand_mw, int(np.nan_to_num(worst_percent).argmax()))
+    worst_hour = int(np.nan_to_num(worst_percent).argmax())
+    flows.audit(power_mw, demand_mw, worst_hour)
 
     report = extremes.Report(time_of=np.asarray, step_hours=1.0)
     branches = report.branches(network.branches, loading)
@@ -67,4 +69,10 @@ def measure_network(
         notices.append(f"The network has no AC solution in hour {some(unsolved + 1)}.")
         metrics = dict.fromkeys(metrics, np.nan)
     tables = {"grid": grid, "violations": violations, "branches": branches, "buses": buses}
+    if mapped:
+        *_, percent, voltage_pu = hours[worst_hour]
+        table = map_table(
+            map_layout(network.net), network.branches, percent, network.buses, voltage_pu
+        )
+        tables["network_map"] = table.assign(time=worst_hour)
     return metrics, tables, notices

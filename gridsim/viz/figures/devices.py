@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.dates import date2num
 
+from gridsim.experiments.glossary import CURRENCY
 from gridsim.viz.axes import clock_ticks, fit_range, short_labels, step_edges
 from gridsim.viz.chart import Chart, swatch
 from gridsim.viz.style import FAINT, INK, LIMIT_LINE, WIDE, Look, Size, styled
@@ -85,7 +86,9 @@ def store_levels(agents: pd.DataFrame) -> pd.DataFrame:
 def home_bills(bills: Mapping[str, pd.Series], looks: Mapping[str, Look]) -> Chart:
     """Each method's bills, from the lowest to the highest."""
     chart = Chart(WIDE)
-    axes = chart.panel("Homes, from the lowest bill to the highest", "Bill", whole="x")
+    axes = chart.panel(
+        "Homes, from the lowest bill to the highest", f"Bill, in {CURRENCY}", whole="x"
+    )
     curves = {label: (np.arange(len(own)) + 1, np.sort(own)) for label, own in bills.items()}
     chart.curves(axes, curves, looks, MOST_MARKED_HOMES, ms=3.5)
     return chart.finished()

@@ -1,7 +1,7 @@
 """Generators: schedules, the cost-emission front, and the network's loading."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from gridsim.viz.axes import LOG_BEYOND, fit_range, short_labels
-from gridsim.viz.chart import Chart, sample, swatch
-from gridsim.viz.style import BREAKS, INK, LIMIT_LINE, MUTED, VIOLATION, WIDE, Look, Size, styled
+from gridsim.viz.chart import Chart, swatch
+from gridsim.viz.style import INK, LIMIT_LINE, MUTED, VIOLATION, WIDE, Look, Size, styled
 
 # Tol's light and muted colours. With more units than these the colours repeat, unnamed.
 UNIT_COLOURS = (
@@ -99,18 +99,8 @@ def cost_and_emissions(
             best.cost, best.emissions, "o", ms=12, mfc="none", mec=MUTED, mew=1.2
         )
     for (label, within), own in runs.groupby(["method", "within"], observed=True):
-        look = looks[label]
-        size_pt = 10 if look.marker == "*" else 6
-        mark: dict[str, Any] = {
-            "marker": look.marker,
-            "color": look.colour,
-            "ms": size_pt,
-            "ls": "",
-        }
-        axes.plot(own.cost, own.emissions, mfc=look.colour if within else "none", **mark)
-        chart.names[label] = sample(**mark)
-    if not runs.within.all():
-        chart.notes[f"hollow: {BREAKS}"] = sample(color=INK, marker="o", mfc="none", ls="")
+        size_pt = 10 if looks[label].marker == "*" else 6
+        chart.points(axes, label, looks[label], own.cost, own.emissions, not within, ms=size_pt)
     fit_range(axes.xaxis, axes.dataLim.intervalx)
     fit_range(axes.yaxis, axes.dataLim.intervaly, LOG_BEYOND)
     return chart.finished()
@@ -137,33 +127,21 @@ def network_loading(
 
 
 @styled()
-def daily_gaps(
-    days: Mapping[str, pd.DataFrame], looks: Mapping[str, Look], size: Size = WIDE
-) -> Chart:
+def daily_gaps(days: Mapping[str, pd.DataFrame], looks: Mapping[str, Look]) -> Chart:
     """Each day's `gap_percent`, by method. Infeasible days are hollow."""
-    chart = Chart(size)
+    chart = Chart(WIDE)
     axes = chart.panel("Day", "Gap to the day's optimum, %", whole="x")
     for label, own in days.items():
-        mark: dict[str, Any] = {
-            "marker": looks[label].marker,
-            "color": looks[label].colour,
-            "ls": "",
-        }
         for feasible, rows in own.groupby("feasible"):
-            axes.plot(
-                rows.day + 1, rows.gap_percent, mfc=None if feasible else "none", ms=5, **mark
+            chart.points(
+                axes, label, looks[label], rows.day + 1, rows.gap_percent, not feasible, ms=5
             )
-        chart.names[label] = sample(**mark)
-        if not own.feasible.all():
-            chart.notes[f"hollow: {BREAKS}"] = sample(color=INK, marker="o", mfc="none", ls="")
     return chart.finished()
 
 
 @styled()
-def marginal_prices(
-    hours: Mapping[str, pd.DataFrame], looks: Mapping[str, Look], size: Size = WIDE
-) -> Chart:
-    chart = Chart(size)
+def marginal_prices(hours: Mapping[str, pd.DataFrame], looks: Mapping[str, Look]) -> Chart:
+    chart = Chart(WIDE)
     axes = chart.panel("Hour", "Marginal price, $/MWh", whole="x")
     curves = {k: (_hour_edges(len(own)), own.marginal_price.repeat(2)) for k, own in hours.items()}
     chart.curves(axes, curves, looks)

@@ -1,7 +1,6 @@
 """Voltage along a feeder, and by phase."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import date2num
 
 from gridsim.viz.axes import clock_ticks, short_labels
-from gridsim.viz.chart import Chart, sample
+from gridsim.viz.chart import Chart
 from gridsim.viz.style import LIMIT_LINE, MUTED, WIDE, Look, Size, styled
 
 PHASES = {
@@ -33,16 +32,10 @@ def voltage_profile(
     axes = chart.panel("Distance from the transformer, m", "Voltage, pu")
     many = max(map(len, homes.values())) > MANY_HOMES
     for label, own in homes.items():
-        style: dict[str, Any] = {
-            "color": looks[label].colour,
-            "marker": looks[label].marker,
-            "ls": "",
-        }
+        metres, size_pt = 1000 * own.distance_km, 2 if many else 4.5
         for _, voltage_pu in own.drop(columns="distance_km").items():
-            metres = 1000 * own.distance_km
-            axes.plot(metres, voltage_pu, ms=2 if many else 4.5, rasterized=many, **style)
+            chart.points(axes, label, looks[label], metres, voltage_pu, ms=size_pt, rasterized=many)
             chart.crosses(axes, metres, voltage_pu, _outside(voltage_pu, band_pu))
-        chart.names[label] = sample(**style)
     _draw_band(chart, axes, whole.drop(columns="distance_km").to_numpy(), band_pu)
     return chart.finished()
 

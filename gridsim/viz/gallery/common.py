@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from gridsim.experiments.breaches import MARK, run_breaches, standing_limits
+from gridsim.experiments.cells import time_text
 from gridsim.experiments.ranking import goals
 from gridsim.experiments.results import Results
 from gridsim.experiments.tables import rows_where
@@ -14,6 +15,7 @@ from gridsim.scenario.sweep import as_text
 from gridsim.viz.chart import Chart
 from gridsim.viz.figures.comparison import method_metrics, sweep_curves
 from gridsim.viz.figures.learning import averaging_window, learning_curves, moving_average
+from gridsim.viz.figures.network import network_state
 from gridsim.viz.style import method_looks
 from gridsim.viz.wording import Titles, disturbed_at, episode_name, objectives
 
@@ -50,6 +52,7 @@ class Gallery:
 
     def exhibits(self) -> Iterator[Exhibit]:
         yield from self._sweeps() if self.varied else self._comparison()
+        yield from self._map()
         yield from self.details()
         settings = self._settings(self.varied)
         few = settings if len(settings) <= MOST_SETTINGS else [self.setting]
@@ -68,7 +71,8 @@ class Gallery:
         present = self._columns(name)
         if not (columns := [column for column in columns if column in present]):
             return {}
-        rows = self.results.select(name, self.setting | {"run": 0} | where, ["method", *columns])
+        columns = list(dict.fromkeys(["method", *columns]))
+        rows = self.results.select(name, self.setting | {"run": 0} | where, columns)
         names = self.names(self.setting)
         return {names[label]: own for label, own in rows.groupby("method", observed=True)}
 
@@ -130,6 +134,20 @@ class Gallery:
             return Exhibit("sweep", f"The effect of {along}{at_text(setting)}", caption, draw)
 
         yield from _numbered([exhibit(own) for own in settings[:MOST_SETTINGS] if metrics])
+
+    def _map(self) -> Iterator[Exhibit]:
+        """Of the first runs, the one that loads a branch most."""
+        maps = self.first_runs("network_map", self._columns("network_map"))
+        peaks = pd.Series({label: own.loading_percent.max() for label, own in maps.items()})
+        if peaks.count():
+            label, scenario = peaks.idxmax(), self.results.scenario
+            yield Exhibit(
+                "map",
+                f"The network at its highest loading{self.at_setting}",
+                f"The worst step of the methods' first runs: under '{label.removesuffix(MARK)}', "
+                f"at {time_text(maps[label].time.iloc[0], scenario)}.",
+                partial(network_state, maps[label], scenario),
+            )
 
     def _learning(self, setting: Setting) -> Exhibit | None:
         names = [name for name in self._columns("learning") if name not in self.results.swept]

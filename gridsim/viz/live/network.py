@@ -13,10 +13,11 @@ from gridsim.experiments.breaches import MARK, marks
 from gridsim.experiments.cells import figure, heading, time_text
 from gridsim.experiments.weakest import HIGH_VOLTAGE, LOADING, LOW_VOLTAGE, place_name
 from gridsim.grid.elements import Network
+from gridsim.grid.maps import map_layout, map_table
 from gridsim.grid.monitored import Element
 from gridsim.scenario.base import Scenario
 from gridsim.viz.chart import Chart
-from gridsim.viz.figures.network import Key, NetworkMap, network_state
+from gridsim.viz.figures.network import network_state
 from gridsim.viz.live.view import NOW, PRESS, Panel, waiting
 from gridsim.viz.style import Size
 
@@ -88,22 +89,17 @@ class Watch:
         if not (reading := self.at(moment)):
             return waiting(title, PRESS, wide)
         title += f": {time_text(reading.time, self.scenario)}"
-        draw = partial(self._map, reading, MOMENTS.get(moment) == HIGH_VOLTAGE, size)
+        voltage = HIGH_VOLTAGE if MOMENTS.get(moment) == HIGH_VOLTAGE else LOW_VOLTAGE
+        draw = partial(self._map, reading, voltage, size)
         return Panel(title, draw, (moment, [a.tobytes() for a in reading.values.values()]), wide)
 
     @cached_property
-    def _layout(self) -> NetworkMap:
-        return NetworkMap.of(self.net)
+    def _layout(self) -> pd.DataFrame:
+        return map_layout(self.net)
 
-    def _map(self, reading: Reading, highest: bool, size: Size) -> Chart:
-        voltage = HIGH_VOLTAGE if highest else LOW_VOLTAGE
-        values, named = dict[Key, float](), dict[str, Key]()
-        for metric in (LOADING, voltage):
-            keys = ((element.table, element.label) for element in reading.elements(metric))
-            values |= dict(zip(keys, reading.values[metric], strict=False))
-            if found := self.extreme(reading, metric):
-                element, text = found
-                value = text.removesuffix(MARK) + " " * (metric.unit != "%") + metric.unit
-                name = f"{place_name(element.kind, element.name)}: {value}"
-                named[name + MARK * text.endswith(MARK)] = element.table, element.label
-        return network_state(self._layout, values, named, (self.rings, reading.ringed), size)
+    def _map(self, reading: Reading, voltage: Metric, size: Size) -> Chart:
+        loading_percent, voltage_pu = reading.values[LOADING], reading.values[voltage]
+        table = map_table(
+            self._layout, reading.branches, loading_percent, reading.buses, voltage_pu
+        )
+        return network_state(table, self.scenario, voltage, (self.rings, reading.ringed), size)

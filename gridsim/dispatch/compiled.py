@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from gridsim.dispatch.controllers.layer import Layer, secure_hour
 from gridsim.dispatch.environment import step
-from gridsim.engine.kernels import Ints, Records, kernel_methods
+from gridsim.engine.kernels import Floats, Ints, Records, kernel_methods
 
 
 @kernel_methods
@@ -13,6 +13,7 @@ class CompiledLoop(NamedTuple):
 
     controller: Any
     layer: Layer | None
+    rewards: Floats  # by unit
 
     def play_days(self, days: Ints, totals: Records) -> None:
         environment, now = self.controller.environment, self.controller.environment.now[0]
@@ -42,7 +43,10 @@ class CompiledLoop(NamedTuple):
         environment = self.controller.environment
         for index in range(len(environment.system.units) * environment.now[0].learning):
             if index != environment.system.slack:
-                self.controller.learn(index, self.controller.reward(index))
+                self.rewards[index] = self.controller.reward(index)
+        for index in range(len(environment.system.units) * environment.now[0].learning):
+            if index != environment.system.slack:
+                self.controller.learn(index, self.rewards[index])
 
     def handle_events(self) -> None:
         pass

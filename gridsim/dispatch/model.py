@@ -160,7 +160,8 @@ class DispatchModel(Simulation):
             elif stage := self._disturbances.get(start):
                 self._impose(stage, disturbed=True)
             played = totals[start - first_episode : stop - first_episode]
-            BoundKernels(CompiledLoop(self.controller, self._acting_layer)).play_days(days, played)
+            loop = CompiledLoop(self.controller, self._acting_layer, np.zeros(len(self.case.names)))
+            BoundKernels(loop).play_days(days, played)
             if not self.learning:
                 self.days[start] = Day.of(self.environment)
         self.outputs_mw = self.environment.power_mw[-1]

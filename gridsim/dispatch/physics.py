@@ -1,5 +1,6 @@
 """Cost, emissions, losses, and the slack unit that balances each hour."""
 
+from math import factorial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ COLUMNS = (
 )
 _ZONES: Any = (float, (MOST_ZONES, 2))  # each prohibited zone's two edges, in rising order
 UNIT = layout(**dict.fromkeys(COLUMNS, float), zone_count=int, zones_mw=_ZONES, renewable=bool)
+_SINE_SERIES = tuple((-1) ** n / factorial(2 * n + 1) for n in reversed(range(10)))  # Taylor's
 
 
 class Limits(NamedTuple):
@@ -46,9 +48,19 @@ class System(NamedTuple):
 
 
 @kernel
+def abs_sine(angle: float) -> float:
+    """|sin|, to within rounding. The C library's branches made it a third of a search's time."""
+    turns = angle * (1 / np.pi)
+    x, series = np.pi * (turns - np.rint(turns)), 0.0
+    for coefficient in _SINE_SERIES:
+        series = series * (x * x) + coefficient
+    return abs(x * series)
+
+
+@kernel
 def cost(unit: Record, power_mw: float) -> float:
     """Fuel cost for an hour, with the valve-point ripple (eq. 2.23)."""
-    ripple = abs(unit.d * np.sin(unit.e * (unit.p_min_mw - power_mw)))
+    ripple = abs(unit.d) * abs_sine(unit.e * (unit.p_min_mw - power_mw))
     return unit.a + unit.b * power_mw + unit.c * power_mw**2 + ripple
 
 
@@ -64,6 +76,25 @@ def weighted(unit: Record, power_mw: float, cost_weight: float, emission_weight:
     """The weighted sum of an hour's cost and emissions."""
     value = cost_weight * cost(unit, power_mw)
     return value + emission_weight * emissions(unit, power_mw) if emission_weight else value
+
+
+def objectives(
+    units: Records, power_mw: Floats, cost_weight: float, emission_weight: float
+) -> Floats:
+    """`weighted` of each output in a table with a column for each unit."""
+    power_mw = np.ascontiguousarray(power_mw, float)
+    values = np.empty_like(power_mw)
+    _fill_objectives(units, power_mw, float(cost_weight), float(emission_weight), values)
+    return values
+
+
+@kernel
+def _fill_objectives(
+    units: Records, power_mw: Floats, cost_weight: float, emission_weight: float, values: Floats
+) -> None:
+    for row in range(len(power_mw)):
+        for index, unit in enumerate(units):
+            values[row, index] = weighted(unit, power_mw[row, index], cost_weight, emission_weight)
 
 
 @kernel

@@ -4,14 +4,14 @@ import numpy as np
 
 from gridsim.dispatch import physics
 from gridsim.dispatch.schema import Weights
-from gridsim.engine.kernels import Floats, Records, as_python
+from gridsim.engine.kernels import Floats, Records
 
 
 def objectives_at(units: Records, power_mw: Floats) -> Floats:
     """The cost, then the emissions, of each output in an array with a column for each unit."""
-    columns = units.view(np.recarray)
-    rules = (physics.cost, physics.emissions)
-    return np.array([as_python(rule)(columns, power_mw) for rule in rules])
+    rows_mw = np.atleast_2d(power_mw)
+    both = [physics.objectives(units, rows_mw, *weights) for weights in ((1, 0), (0, 1))]
+    return np.reshape(both, (2, *power_mw.shape))
 
 
 def resolve_weights(weights: Weights | str, units: Records) -> tuple[float, float]:

@@ -63,7 +63,6 @@ class Traders(NamedTuple):
     # Scratch for one turn.
     options: Floats  # by hour, then OWN_MW, PARTNER_MW or VALUE, then action
     counts: Ints  # of actions, by hour
-    best_next: Floats  # by action
     marginal: Floats  # by unit
 
     def plan(self, index: int) -> None:
@@ -113,7 +112,6 @@ def create_traders(
     agents["noise"] = method.noise * max(ripple, 0.01 * value_per_mw * range_mw)
     agents["value_per_mw"], agents["range_mw"] = value_per_mw, range_mw
     agents["actions"], agents["slack_only"] = method.actions, method.partners == "slack"
-    room = method.actions + 3
     traders = Traders(
         environment,
         agents,
@@ -122,9 +120,8 @@ def create_traders(
         np.zeros((hours, len(environment.excess_mw))),
         np.zeros((hours, len(environment.excess_mw))),
         np.ones((hours, len(environment.excess_mw))),
-        np.zeros((hours, 3, room)),
+        np.zeros((hours, 3, method.actions + 3)),
         np.zeros(hours, np.int64),
-        np.zeros(room),
         np.zeros(count),
     )
     restart(traders, method.episodes)
@@ -301,7 +298,7 @@ def _value_actions(traders: Traders, turn: _Turn, hour: int) -> None:
         low_mw, high_mw = np.fmax(low_mw, fullest_mw), np.fmin(high_mw, emptiest_mw)
     low_mw, high_mw = min(low_mw, 0.0), max(high_mw, 0.0)
 
-    step_mw, count = turn.reach_mw / (agent.actions // 2), 0
+    options, step_mw, count = traders.options[hour], turn.reach_mw / (agent.actions // 2), 0
     first, last = int(np.floor(low_mw / step_mw + 1e-9)), int(np.ceil(high_mw / step_mw - 1e-9))
     for action in range(first, last + 3):
         change_mw = min(max(action * step_mw, low_mw), high_mw)
@@ -319,15 +316,18 @@ def _value_actions(traders: Traders, turn: _Turn, hour: int) -> None:
             turn.partner != system.slack and zone_depth_mw(partner, moved_mw) > SLOP_MW
         ):
             continue
-        value = _objective(agent, own, own_mw + change_mw) + _objective(agent, partner, moved_mw)
+        options[OWN_MW, count], options[PARTNER_MW, count] = own_mw + change_mw, moved_mw
+        count += 1
+    for action in range(count):  # apart, as short loops let the processor overlap their rounds
+        moved_mw = options[PARTNER_MW, action]
+        value = _objective(agent, own, options[OWN_MW, action]) + _objective(
+            agent, partner, moved_mw
+        )
         if turn.partner == system.slack:
             value += _penalty(agent, turn, limit_excess_mw(partner, moved_mw))
         if turn.noise:
             value += turn.noise * np.log(1 - uniform(traders.streams, turn.own))
-        options = traders.options[hour]
-        options[OWN_MW, count], options[PARTNER_MW, count] = own_mw + change_mw, moved_mw
-        options[VALUE, count] = value
-        count += 1
+        options[VALUE, action] = value
     traders.counts[hour] = count
     _add_tolls(system.limits, traders, turn, hour)
 
@@ -347,18 +347,23 @@ def _ramping(
 @kernel
 def _back_up(traders: Traders, turn: _Turn, hour: int) -> None:
     """Add to each action's value the best that can follow it."""
-    options, later, best = traders.options[hour], traders.options[hour + 1], traders.best_next
-    count = traders.counts[hour]
-    for action in range(count):
-        best[action] = np.inf
+    options, later, best = traders.options[hour], traders.options[hour + 1], 0
     for following in range(traders.counts[hour + 1]):
-        own_mw, partner_mw = later[OWN_MW, following], later[PARTNER_MW, following]
-        for action in range(count):
-            changes_mw = own_mw - options[OWN_MW, action], partner_mw - options[PARTNER_MW, action]
-            value = later[VALUE, following] + _ramping(traders, turn, *changes_mw)
-            best[action] = value if value < best[action] else best[action]
-    for action in range(count):
-        options[VALUE, action] += best[action]
+        best = following if later[VALUE, following] < later[VALUE, best] else best
+    for action in range(traders.counts[hour]):
+        own_mw, partner_mw = options[OWN_MW, action], options[PARTNER_MW, action]
+        least = later[VALUE, best]
+        if _ramping(
+            traders, turn, later[OWN_MW, best] - own_mw, later[PARTNER_MW, best] - partner_mw
+        ):
+            least = np.inf
+            for following in range(traders.counts[hour + 1]):
+                changes_mw = (
+                    later[OWN_MW, following] - own_mw,
+                    later[PARTNER_MW, following] - partner_mw,
+                )
+                least = min(least, later[VALUE, following] + _ramping(traders, turn, *changes_mw))
+        options[VALUE, action] += least
 
 
 @kernel

@@ -91,6 +91,7 @@ def _list_trades(search: _Search, hour: int, leader: int, follower: int, swapped
         after_mw + unit.ramp_down_mw,
         unit.p_min_mw + uniform(search.streams, 0) * (unit.p_max_mw - unit.p_min_mw),
     )
+    count = search.counts[hour]
     for place in range(-len(others_mw), MAX_ANCHORS):
         lead_mw = others_mw[-1 - place] if place < 0 else anchors_mw[place]
         if np.isnan(lead_mw):
@@ -100,38 +101,36 @@ def _list_trades(search: _Search, hour: int, leader: int, follower: int, swapped
             system, search.marginal, leader, change_mw, follower, 0.0
         )
         follow_mw = power_mw[follower] + offset_mw
-        if (
-            abs(change_mw) > SLOP_MW
-            and unmet_mw == 0
-            and search.low_mw[hour, leader] <= lead_mw <= search.high_mw[hour, leader]
-            and search.low_mw[hour, follower] <= follow_mw <= search.high_mw[hour, follower]
-            and zone_depth_mw(unit, lead_mw) <= SLOP_MW
-            and zone_depth_mw(system.units[follower], follow_mw) <= SLOP_MW
-            and not violation_after_mw(
-                system.limits,
-                system.units,
-                hour,
-                power_mw,
-                (leader, lead_mw, follower, follow_mw),
-                search.excess_mw[hour],
-            )
-        ):
-            trade = search.trades[hour, search.counts[hour]]
-            trade.first_mw, trade.second_mw = (
-                (follow_mw, lead_mw) if swapped else (lead_mw, follow_mw)
-            )
-            search.counts[hour] += 1
+        # With no branch, since which trades fit cannot be foreseen.
+        fits = (abs(change_mw) > SLOP_MW) & (unmet_mw == 0)
+        fits &= _may_give(search, hour, leader, lead_mw) & _may_give(
+            search, hour, follower, follow_mw
+        )
+        trade, made = search.trades[hour, count], (leader, lead_mw, follower, follow_mw)
+        trade.first_mw, trade.second_mw = (follow_mw, lead_mw) if swapped else (lead_mw, follow_mw)
+        count += fits and not violation_after_mw(
+            system.limits, system.units, hour, power_mw, made, search.excess_mw[hour]
+        )
+    search.counts[hour] = count
 
 
 @kernel
-def _can_ramp(unit: Record, change_mw: float) -> bool:
-    return ramp_excess_mw(unit, change_mw) <= SLOP_MW
+def _may_give(search: _Search, hour: int, index: int, power_mw: float) -> bool:
+    within = (search.low_mw[hour, index] <= power_mw) & (power_mw <= search.high_mw[hour, index])
+    return within & (zone_depth_mw(search.system.units[index], power_mw) <= SLOP_MW)
+
+
+@kernel
+def _can_follow(units: Records, first: int, second: int, earlier: Record, trade: Record) -> bool:
+    first_mw = ramp_excess_mw(units[first], trade.first_mw - earlier.first_mw)
+    second_mw = ramp_excess_mw(units[second], trade.second_mw - earlier.second_mw)
+    return max(first_mw, second_mw) <= SLOP_MW
 
 
 @kernel
 def _move(search: _Search, first: int, second: int, noise: float) -> float:
     """Make the best run of trades between two units, and return the objective's change."""
-    units, power_mw = search.system.units, search.power_mw
+    units, power_mw, best = search.system.units, search.power_mw, 0
     for hour, trades in enumerate(search.trades):
         trades[0].first_mw, trades[0].second_mw = power_mw[hour, first], power_mw[hour, second]
         search.counts[hour] = 1
@@ -139,29 +138,30 @@ def _move(search: _Search, first: int, second: int, noise: float) -> float:
             search.marginal[index] = marginal_loss(search.system, power_mw[hour], index, True)
         _list_trades(search, hour, first, second, False)
         _list_trades(search, hour, second, first, True)
-        for trade in trades[: search.counts[hour]]:
-            total, previous = (np.inf if hour else 0.0), 0
-            for place in range(search.counts[hour - 1] if hour else 0):
-                earlier = search.trades[hour - 1, place]
-                reachable = _can_ramp(units[first], trade.first_mw - earlier.first_mw)
-                reachable &= _can_ramp(units[second], trade.second_mw - earlier.second_mw)
-                if reachable & (earlier.total < total):
-                    total, previous = earlier.total, place
-            if total < np.inf:
-                total += _value(search, first, trade.first_mw)
-                total += _value(search, second, trade.second_mw)
-                total += noise * np.log(uniform(search.streams, 0) + 1e-300)
+        earlier, listed = search.trades[max(hour - 1, 0)], trades[: search.counts[hour]]
+        for trade in listed:
+            total, previous = (earlier[best].total if hour else 0.0), best
+            if hour and not _can_follow(units, first, second, earlier[best], trade):
+                total = np.inf
+                for place in range(search.counts[hour - 1]):
+                    reachable = _can_follow(units, first, second, earlier[place], trade)
+                    if reachable & (earlier[place].total < total):
+                        total, previous = earlier[place].total, place
             trade.total, trade.previous = total, previous
-    place, change = 0, 0.0
-    for candidate in range(search.counts[-1]):
-        if search.trades[-1, candidate].total < search.trades[-1, place].total:
-            place = candidate
+        best, least = 0, np.inf
+        for place, trade in enumerate(listed):
+            if trade.total < np.inf:
+                trade.total += _value(search, first, trade.first_mw)
+                trade.total += _value(search, second, trade.second_mw)
+                trade.total += noise * np.log(uniform(search.streams, 0) + 1e-300)
+            if trade.total < least:
+                best, least = place, trade.total
+    place, change = best, 0.0
     for hour in range(len(power_mw) - 1, -1, -1):
         trade = search.trades[hour, place]
-        for index, mw in ((first, trade.first_mw), (second, trade.second_mw)):
-            if place:
-                change += _value(search, index, mw) - _value(search, index, power_mw[hour, index])
         if place:
+            for index, mw in ((first, trade.first_mw), (second, trade.second_mw)):
+                change += _value(search, index, mw) - _value(search, index, power_mw[hour, index])
             made = first, trade.first_mw, second, trade.second_mw
             excess_mw = search.excess_mw[hour]
             make_trade(search.system.limits, units, hour, power_mw[hour], made, excess_mw)

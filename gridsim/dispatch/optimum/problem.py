@@ -9,17 +9,8 @@ from scipy import sparse
 
 from gridsim.dispatch import constraints, physics
 from gridsim.dispatch.constraints import allowed_mw
-from gridsim.dispatch.physics import System, weighted
+from gridsim.dispatch.physics import System
 from gridsim.engine.kernels import Bools, Floats, Records, as_python, kernel
-
-
-@kernel
-def _fill_values(
-    units: Records, power_mw: Floats, cost_weight: float, emission_weight: float, values: Floats
-) -> None:
-    for row in range(len(power_mw)):
-        for index, unit in enumerate(units):
-            values[row, index] = weighted(unit, power_mw[row, index], cost_weight, emission_weight)
 
 
 @kernel
@@ -47,11 +38,7 @@ class Problem:
 
     def values(self, power_mw: Floats) -> Floats:
         """The objective of each output in an array with a column for each unit."""
-        power_mw = np.ascontiguousarray(power_mw, float)
-        values = np.empty_like(power_mw)
-        weights = float(self.cost_weight), float(self.emission_weight)
-        _fill_values(self.units, power_mw, *weights, values)
-        return values
+        return physics.objectives(self.units, power_mw, self.cost_weight, self.emission_weight)
 
     def weighing(self, cost_weight: float, emission_weight: float) -> Self:
         return replace(self, cost_weight=cost_weight, emission_weight=emission_weight)

@@ -13,7 +13,8 @@ from gridsim.dispatch.agents import QLearningGenerator
 from gridsim.registry import agent_classes
 
 both_kinds = pytest.mark.parametrize("scenario", [basu10, ev9])
-REMEMBERED = ("seal", "seals", "rival")  # how the compiled loop knows what it need not work out
+# How the compiled loop knows what it need not work out.
+REMEMBERED = ("seal", "seals", "same_hours", "rival")
 
 
 def arrays(state):

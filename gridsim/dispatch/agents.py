@@ -137,8 +137,15 @@ class Objectives(NamedTuple):
     penalty: float
 
 
+class ControlledGenerator(Generator):
+    """Takes its decisions from the compiled controller."""
+
+    def decide(self) -> float:
+        return self.rules.decide(self.index)
+
+
 @register("q_learning")
-class QLearningGenerator(Generator):
+class QLearningGenerator(ControlledGenerator):
     """Learns a value for each of 101 outputs from one sampled reward an hour."""
 
     Settings: ClassVar[Any] = schema.QLearning
@@ -146,9 +153,6 @@ class QLearningGenerator(Generator):
     def __init__(self, model: "DispatchModel", index: int) -> None:
         super().__init__(model, index)
         self.own_reward = registered(DISPATCH_REWARDS).get(self.settings.reward)
-
-    def decide(self) -> float:
-        return self.rules.decide(self.index)
 
     def reward(self) -> float:
         if self.own_reward:
@@ -176,9 +180,8 @@ class QLearningGenerator(Generator):
 
     @staticmethod
     def adapt(model: "DispatchModel", stage: int, disturbed: bool) -> None:
-        model.controller.contexts[:] = q_tables.find_contexts(model.method, model.case.conditions)[
-            stage
-        ]
+        contexts = q_tables.find_contexts(model.method, model.case.conditions)
+        model.controller.contexts[:] = contexts[stage]
 
 
 @register("tlq")
@@ -189,7 +192,7 @@ class LexicographicGenerator(QLearningGenerator):
 
 
 @register("actor")
-class ActorGenerator(Generator):
+class ActorGenerator(ControlledGenerator):
     """Learns a policy over the demand and its forecast from sampled difference rewards."""
 
     Settings = schema.Actor
@@ -197,9 +200,6 @@ class ActorGenerator(Generator):
 
     def plan(self) -> None:
         self.rules.plan(self.index)
-
-    def decide(self) -> float:
-        return self.rules.decide(self.index)
 
     def reward(self) -> float:
         return self.rules.reward(self.index)
@@ -215,7 +215,7 @@ class ActorGenerator(Generator):
 
 
 @register("counterfactual")
-class CounterfactualGenerator(Generator):
+class CounterfactualGenerator(ControlledGenerator):
     """Improves a day plan by valuing all its actions against a partner's, others held fixed."""
 
     Settings = schema.Counterfactual
@@ -223,9 +223,6 @@ class CounterfactualGenerator(Generator):
 
     def plan(self) -> None:
         self.rules.plan(self.index)
-
-    def decide(self) -> float:
-        return self.rules.decide(self.index)
 
     @staticmethod
     def create_controller(model: "DispatchModel", seeds: np.random.SeedSequence) -> Any:
@@ -252,13 +249,10 @@ class CounterfactualGenerator(Generator):
 
 
 @register("optimum")
-class ScheduledGenerator(Generator):
+class ScheduledGenerator(ControlledGenerator):
     """Keeps to the central optimiser's schedule."""
 
     Settings = schema.Optimum
-
-    def decide(self) -> float:
-        return self.rules.decide(self.index)
 
     @staticmethod
     def create_controller(model: "DispatchModel", seeds: np.random.SeedSequence) -> Any:

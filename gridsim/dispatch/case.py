@@ -88,7 +88,9 @@ class DispatchCase(Case):
 
     def pareto_front(self, points: int = FRONT_POINTS) -> pd.DataFrame:
         """The cost and emissions of schedules of which none beats another, cheapest first."""
-        return self.yardstick.front_table(points)
+        front = self.yardstick.front(points)
+        table = pd.DataFrame({"cost": front.cost, "emissions": front.emissions})
+        return table.assign(best_compromise=np.arange(len(table)) == front.best_compromise)
 
     @property
     def system(self) -> System:

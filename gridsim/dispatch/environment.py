@@ -9,7 +9,8 @@ from gridsim.dispatch import constraints, physics
 from gridsim.dispatch.physics import Limits, System
 from gridsim.engine.kernels import Floats, Record, Records, kernel, kernel_methods, layout
 
-OBJECTIVES = layout(cost=float, emissions=float, violation_mw=float, penalty=float)
+_OBJECTIVES = dict.fromkeys(["cost", "emissions", "violation_mw", "penalty"], float)
+OBJECTIVES = layout(**_OBJECTIVES)
 NOW = layout(
     **dict.fromkeys(["day", "hour"], int),
     **dict.fromkeys(["learning", "coupled"], bool),
@@ -18,9 +19,10 @@ NOW = layout(
     # No user's code runs within a call of the compiled loop, so what is worked out there holds.
     seal=int,  # the number of that call; otherwise 0
     seals=int,
+    same_hours=int,  # in a row, up to this one, whose outputs are those of the last episode
 )
-PRICE = layout(seal=int, power_mw=float, cost=float, emissions=float)
-PLAYED, IMAGINED = range(2)  # the latter is the slack's output, had that unit not moved
+# An output and its objectives. Late in training most hours are as they were in the last episode.
+OUTCOME = layout(seal=int, day=int, power_mw=float, **_OBJECTIVES)
 
 
 @kernel
@@ -50,8 +52,7 @@ class Environment(NamedTuple):
     marginal: Floats  # by unit: marginal loss with the slack at zero
     loss_mw: Floats  # by hour
     excess_mw: Floats  # over each shared limit, in the last settled hour
-    prices: Records  # the last output priced: by hour, unit, and PLAYED or IMAGINED
-    by_unit: Records  # the objectives of the last settled hour
+    by_unit: Records  # by hour and unit, as the hour was last settled
     by_hour: Records  # the objectives of each hour
     totals: Records  # the day's objectives so far; and then those before this hour
 
@@ -59,6 +60,7 @@ class Environment(NamedTuple):
         """Whether the hour begins a day of training."""
         if self.now[0].hour > 0:
             return False
+        self.now[0].same_hours = 1  # the initial outputs
         _clear(self.totals[0])
         _clear(self.totals[1])
         for index, unit in enumerate(self.system.units):
@@ -83,26 +85,25 @@ class Environment(NamedTuple):
         power_mw[slack], now.unmet_mw = physics.balancing_mw(square, now.deficit_mw, marginal)
         return power_mw[slack] + now.unmet_mw - demand_mw
 
+    def repeats(self) -> bool:
+        """Whether this hour and the one before are as in the last episode, which settled them."""
+        return self.now[0].same_hours > 1
+
     def balance_hour(self) -> None:
-        hour = self.now[0].hour
-        self.loss_mw[hour] = self.balance(self.power_mw[hour], self.demand_mw[hour])
-        self.now[0].overload_mw = np.nan
+        now, power_mw = self.now[0], self.power_mw[self.now[0].hour]
+        last = self.by_unit[now.hour]
+        same = now.seal > 0 and last[0].seal == now.seal and last[0].day == now.day
+        for index, own in enumerate(last):
+            same &= own.power_mw == power_mw[index]
+        now.same_hours, now.overload_mw = (now.same_hours + 1) * same, np.nan
+        if not self.repeats():
+            self.loss_mw[now.hour] = self.balance(power_mw, self.demand_mw[now.hour])
 
     def account(self) -> None:
-        """Price the hour, and find its violations. The slack answers for the shared limits."""
-        now, shared_mw = self.now[0], _shared_violation_mw(self.system.limits, self)
-        hour = self.by_hour[now.hour]
-        _clear(hour)
-        for index, unit in enumerate(self.system.units):
-            power_mw, own = self.power_mw[now.hour, index], self.by_unit[index]
-            limit_mw, ramp_mw = constraints.violations_mw(unit, power_mw, self.previous_mw[index])
-            limit_mw += (now.unmet_mw + shared_mw) * (index == self.system.slack)
-            own.cost, own.emissions = priced(self, now.hour, index, PLAYED, power_mw)
-            own.violation_mw = limit_mw + ramp_mw
-            own.penalty = constraints.penalty(limit_mw, ramp_mw)
-            _add(hour, own)
+        if not self.repeats():
+            _price_hour(self)
         self.totals[0] = self.totals[1]
-        _add(self.totals[0], hour)
+        _add(self.totals[0], self.by_hour[self.now[0].hour])
 
     def close_hour(self) -> None:
         now, self.totals[1] = self.now[0], self.totals[0]
@@ -125,8 +126,7 @@ def create_environment(system: System, days_mw: Floats, forecasts_mw: Floats) ->
         marginal=np.zeros(units),
         loss_mw=np.zeros(hours),
         excess_mw=np.zeros(constraints.count_rows(system.limits)),
-        prices=np.zeros((hours, units, 2), PRICE),
-        by_unit=np.zeros(units, OBJECTIVES),
+        by_unit=np.zeros((hours, units), OUTCOME),
         by_hour=np.zeros(hours, OBJECTIVES),
         totals=np.zeros(2, OBJECTIVES),
     )
@@ -135,17 +135,29 @@ def create_environment(system: System, days_mw: Floats, forecasts_mw: Floats) ->
 
 
 @kernel
-def priced(
-    environment: Environment, hour: int, index: int, kind: int, power_mw: float
-) -> tuple[float, float]:
-    """An output's cost and emissions. These take a third of training, and most repeat daily."""
-    price, system = environment.prices[hour, index, kind], environment.system
-    seal = environment.now[0].seal
-    if not (seal and price.seal == seal and price.power_mw == power_mw):
-        unit = system.units[system.slack if kind == IMAGINED else index]
-        price.seal, price.power_mw, price.cost = seal, power_mw, physics.cost(unit, power_mw)
-        price.emissions = physics.emissions(unit, power_mw)
-    return price.cost, price.emissions
+def _price_hour(environment: Environment) -> None:
+    """Price the outputs, and find their violations. The slack answers for the shared limits."""
+    system, now = environment.system, environment.now[0]
+    hour, shared_mw = (
+        environment.by_hour[now.hour],
+        _shared_violation_mw(system.limits, environment),
+    )
+    _clear(hour)
+    for index, unit in enumerate(system.units):
+        power_mw, own = environment.power_mw[now.hour, index], environment.by_unit[now.hour, index]
+        if not (now.seal and own.seal == now.seal and own.power_mw == power_mw):
+            own.cost, own.emissions = (
+                physics.cost(unit, power_mw),
+                physics.emissions(unit, power_mw),
+            )
+        own.seal, own.day, own.power_mw = now.seal, now.day, power_mw
+        limit_mw, ramp_mw = constraints.violations_mw(
+            unit, power_mw, environment.previous_mw[index]
+        )
+        limit_mw += (now.unmet_mw + shared_mw) * (index == system.slack)
+        own.violation_mw = limit_mw + ramp_mw
+        own.penalty = constraints.penalty(limit_mw, ramp_mw)
+        _add(hour, own)
 
 
 @kernel

@@ -100,7 +100,7 @@ class Judge:
     def _rivals(self, means: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         """The methods that one could choose, and what they do that the others do not."""
         optimum = self._is_optimum(means)
-        rivals, kept = means if optimum.all() else means[~optimum], []
+        rivals, kept = means if optimum.all() else means[~optimum], list[str]()
         if rivals["breaks"].all():
             return rivals, kept
         if rivals["breaks"].any():

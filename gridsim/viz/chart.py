@@ -39,11 +39,11 @@ class Chart(Figure):
         self.notes: dict[str, Artist] = {}
 
     @classmethod
-    def of_multiples(cls, count: int, size: Size = WIDE) -> Self:
-        """With room for this many of `small_multiple`, two to a row."""
-        columns = min(count, 2)
+    def of_panels(cls, count: int, size: Size = WIDE, across: int = 2, rise: float = 0.4) -> Self:
+        """With room for this many. Each further row adds the share `rise` of the height."""
+        columns = 2 if count == 4 else min(count, across)
         rows = -(-count // columns)
-        return cls((size[0], size[1] * (0.6 + 0.4 * rows)), rows, columns)
+        return cls((size[0], size[1] * (1 + rise * (rows - 1))), rows, columns)
 
     def panel(self, x_label: str = "", y_label: str = "", grid: Any = "y", whole: str = "") -> Axes:
         """The next axes, in reading order. `grid` is "x", "y", "both" or None.

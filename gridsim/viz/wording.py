@@ -48,11 +48,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def amount(value: float, decimals: int) -> str:
-    """An overrun unit's emissions can have thirty digits."""
-    return f"{value:,.{decimals}f}" if abs(value) < 1e12 else f"{value:.3g}"
-
-
 def disturbed_at(scenario: Scenario) -> list[int]:
     """The episodes to mark on a learning curve."""
     return [change.episode for change in getattr(scenario, "disturbances", ())]

@@ -184,7 +184,7 @@ def test_a_line_that_reactive_power_nearly_fills_costs_what_runopp_finds(own_cas
 def test_both_engines_agree_while_the_sun_comes_and_goes(scenario_of):
     """The compiled loop keeps prices and scores from hour to hour, and the Mesa path does not."""
     units = [unit(name, 100, b, 0.01, alpha=0, beta=1, gamma=0) for name, b in (("S", 9), ("A", 8))]
-    methods = {kind: {"type": kind, "episodes": 60} for kind in ("tlq", "q_learning")}
+    methods = {kind: {"type": kind, "episodes": 600} for kind in ("tlq", "q_learning")}
     keys = {"demand": [90, 120, 100, 80], "renewables": {"sun": [0, 40, 0, 20]}, "gap": False}
     assert_same_results(
         *(

@@ -4,6 +4,7 @@ from pytest import approx
 from support import ROOT, basu10
 
 import gridsim
+from gridsim.dispatch import physics
 
 UNITS = pd.read_csv(ROOT / "data/basu10/generators.csv")
 B = np.loadtxt(ROOT / "data/basu10/b_matrix.csv", delimiter=",")
@@ -41,3 +42,8 @@ def test_the_network_is_reported_apart_from_the_b_matrix():
     grid = gridsim.run(basu10({"grid.network": "case39"}, methods=methods)).grid
     assert (grid.ac_loss_mw.between(1, 15) & (grid.loss_mw > 15)).all()
     assert grid.line_loading_percent.between(1, 100).all()
+
+
+def test_the_ripples_sine_is_the_c_librarys_to_within_rounding():
+    angles = np.append(np.random.default_rng(0).uniform(-60, 60, 2000), np.pi / 2 * np.arange(9))
+    assert [physics.abs_sine(angle) for angle in angles] == approx(abs(np.sin(angles)), abs=2e-14)

@@ -156,10 +156,18 @@ def test_ties_go_to_the_difference_table_or_to_chance(scenario_of, pair):
     assert len(choices("global")) > 10
 
 
-@pytest.mark.parametrize("kind", ["q_learning", "tlq"])
-def test_remembered_searches_change_nothing(kind):
-    """Only the compiled loop relies on them."""
-    methods = {"m": {"type": kind, "episodes": 400}}
+@pytest.mark.parametrize(
+    "method",
+    [
+        {"type": "q_learning"},
+        {"type": "tlq"},
+        {"type": "tlq", "reward": "global"},
+        {"type": "tlq", "order": ["cost", "penalty"], "tie_gamma": 0.5, "alpha": 0.5},
+    ],
+)
+def test_remembered_searches_and_hours_change_nothing(method):
+    """Only the compiled loop relies on them. These agents learn for long enough to settle."""
+    methods = {"m": method | {"episodes": 1500}}
     keys = {"demand": [1036, 1110, 1110], "methods": methods, "gap": False}
     assert_same_results(*(gridsim.run(basu10(engine=e, **keys)) for e in ("mesa", "compiled")))
 

@@ -13,8 +13,8 @@ from support import ROOT
 from viz.browsing import PROGRAMS, Tab, browsers, serving
 
 import gridsim
+from gridsim.experiments.cells import figure
 from gridsim.registry import case_class
-from gridsim.viz.wording import amount
 
 in_both = pytest.mark.parametrize("browser", PROGRAMS, indirect=True)
 
@@ -67,7 +67,7 @@ def command_line_numbers(cli, name, keys):
     results = gridsim.Results.read("out")
     row = results.runs.iloc[0].dropna()
     return {
-        f"{m.title}, {m.unit}".removesuffix(", "): amount(row[m.name], m.decimals)
+        f"{m.title}, {m.unit}".removesuffix(", "): figure(row[m.name], m.decimals)
         for m in case_class(results.scenario.kind).metrics
         if m.name in row
     }

@@ -3,7 +3,6 @@
 On its turn an agent picks a partner, and values every action in every hour by what the pair would
 then cost, with everyone else held fixed. It backs those values up over the day within the pair's
 ramp limits, and takes the best run of actions under noise that fades as training goes on.
-The limits that units share reach the pair as tolls, which rise while the plan breaks them.
 """
 
 from typing import NamedTuple
@@ -20,35 +19,32 @@ from gridsim.dispatch.constraints import (
     violations_mw,
     zone_depth_mw,
 )
-from gridsim.dispatch.environment import Environment
-from gridsim.dispatch.physics import Limits
-from gridsim.dispatch.schema import Counterfactual
-from gridsim.engine.kernels import (
-    Floats,
-    Ints,
-    Record,
-    Records,
-    kernel,
-    kernel_methods,
-    layout,
+from gridsim.dispatch.controllers.tolls import (
+    NOISY_SHARE,
+    OWN_MW,
+    PARTNER_MW,
+    TOLL_DOUBLING,
+    VALUE,
+    Turn,
+    add_tolls,
+    penalty,
+    post_tolls,
 )
+from gridsim.dispatch.environment import Environment
+from gridsim.dispatch.schema import Counterfactual
+from gridsim.engine.kernels import Floats, Ints, Record, Records, kernel, kernel_methods, layout
 from gridsim.engine.random import Streams, choice, create_streams, uniform
 
-NOISY_SHARE = 0.8  # of training; the rest polishes
 NOISE_FALL, PENALTY_RISE = 10.0, 100.0  # over the noisy share; the penalty rises as much again
 COARSE_REACH, FINE_REACH = 0.5, 1e-4  # the least share of a unit's range that a turn spans
 REPAIR_SHARE = 0.7  # of turns, spent with the slack and on fine steps, while it violates a limit
 SLOP_MW = 1e-9  # rounding in an agent's ramp; well inside the tolerance for a violation
-# Tolls are an augmented Lagrangian's multipliers. Its MW are in shares of a mean unit's range.
-TOLL_DOUBLING, TOLL_MARGIN, TOLL_STEP = 0.3, 2e-4, 0.2
-LEAST_RELIEF = 0.02  # MW off a branch, for each MW of the best trade
 
 TRADER = layout(
     **dict.fromkeys(["episode", "episodes", "actions"], int),
     **dict.fromkeys(["cost", "emissions", "noise", "value_per_mw", "range_mw"], float),
     slack_only=bool,
 )
-OWN_MW, PARTNER_MW, VALUE = range(3)
 
 
 @kernel_methods
@@ -69,7 +65,7 @@ class Traders(NamedTuple):
         """The agent's turn, before a day of training."""
         turn, hours = _choose_turn(self, index), len(self.counts)
         if index == (self.environment.system.slack == 0):  # the first agent opens a round
-            _post_tolls(self.environment.system.limits, self, turn)
+            post_tolls(self.environment.system.limits, self, turn)
         self.agents[index].episode += 1
         if turn.reach_mw > 0:
             for hour in range(hours - 1, -1, -1):
@@ -86,15 +82,6 @@ class Traders(NamedTuple):
 
     def learn(self, index: int, reward: float) -> None:
         """It works from the curves, and takes nothing from a played hour."""
-
-
-class _Turn(NamedTuple):
-    own: int
-    partner: int
-    reach_mw: float
-    noise: float
-    penalty_per_mw: float
-    toll_slope: float  # a toll's rise with each MW of excess
 
 
 def create_traders(
@@ -168,7 +155,7 @@ def _slack_violates(traders: Traders) -> bool:
 
 
 @kernel
-def _choose_turn(traders: Traders, index: int) -> _Turn:
+def _choose_turn(traders: Traders, index: int) -> Turn:
     system, agent, streams = traders.environment.system, traders.agents[index], traders.streams
     progress = agent.episode / (NOISY_SHARE * agent.episodes)
     noisy, repair_share = progress < 1, REPAIR_SHARE * _slack_violates(traders)
@@ -185,7 +172,7 @@ def _choose_turn(traders: Traders, index: int) -> _Turn:
     noise = agent.noise * NOISE_FALL**-progress * noisy
     rise = PENALTY_RISE ** (progress if noisy else 2.0)
     toll_slope = agent.value_per_mw * np.sqrt(rise) / (TOLL_DOUBLING * agent.range_mw)
-    return _Turn(index, partner, reach_mw, noise, agent.value_per_mw * rise, toll_slope)
+    return Turn(index, partner, reach_mw, noise, agent.value_per_mw * rise, toll_slope)
 
 
 @kernel
@@ -195,75 +182,8 @@ def _range_mw(unit: Record, agent: Record) -> float:
 
 
 @kernel
-def _post_tolls(limits: Limits | None, traders: Traders, turn: _Turn) -> None:
-    """Raise the toll on each shared limit that the plan breaks, and lower the others."""
-    if limits is None:
-        return
-    environment, margin_mw = traders.environment, TOLL_MARGIN * traders.agents[turn.own].range_mw
-    for hour, excess_mw in enumerate(traders.excess_mw):
-        at, tolls = environment.limits_hour(hour), traders.tolls[hour]
-        units, plan_mw = environment.system.units, traders.plan_mw[hour]
-        constraints.find_shared_excess(limits, units, at, plan_mw, excess_mw)
-        for row, factors in enumerate(limits.shift_factors[at % len(limits.shift_factors)]):
-            traders.stiffness[hour, 1 + row] = _stiffness(factors)
-        for row, stiffness in enumerate(traders.stiffness[hour]):
-            rise = TOLL_STEP * turn.toll_slope * stiffness * (excess_mw[row] + margin_mw)
-            tolls[row] = max(tolls[row] + rise, 0.0)
-
-
-@kernel
-def _stiffness(shift_factors: Floats) -> float:
-    """A branch that trades hardly relieve, such as one full of reactive power, needs high tolls."""
-    least = most = shift_factors[0]
-    for factor in shift_factors:
-        least, most = min(least, factor), max(most, factor)
-    return 1 / min(max(most - least, LEAST_RELIEF), 1.0)
-
-
-@kernel
-def _add_tolls(limits: Limits | None, traders: Traders, turn: _Turn, hour: int) -> None:
-    """Charge the listed actions. Once the noise has gone, a violation is fined as well."""
-    if limits is None:
-        return
-    agent, options = traders.agents[turn.own], traders.options[hour]
-    fined, margin_mw = agent.episode > NOISY_SHARE * agent.episodes, TOLL_MARGIN * agent.range_mw
-    lowest = highest = 0
-    for action in range(traders.counts[hour]):
-        lowest = action if options[OWN_MW, action] < options[OWN_MW, lowest] else lowest
-        highest = action if options[OWN_MW, action] > options[OWN_MW, highest] else highest
-    for row, toll in enumerate(traders.tolls[hour]):
-        slope = turn.toll_slope * traders.stiffness[hour, row]
-        free_mw = -margin_mw - toll / slope  # an excess below this costs nothing
-        worst_mw = _excess_mw(limits, traders, turn, hour, row, lowest)
-        if max(worst_mw, _excess_mw(limits, traders, turn, hour, row, highest)) <= free_mw:
-            continue
-        for action in range(traders.counts[hour]):
-            excess_mw = _excess_mw(limits, traders, turn, hour, row, action)
-            options[VALUE, action] += slope / 2 * max(excess_mw - free_mw, 0.0) ** 2
-            options[VALUE, action] += fined * _penalty(agent, turn, max(excess_mw, 0.0))
-
-
-@kernel
-def _excess_mw(
-    limits: Limits, traders: Traders, turn: _Turn, hour: int, row: int, action: int
-) -> float:
-    """Over one shared limit, if the pair took this action."""
-    options, at = traders.options[hour], traders.environment.limits_hour(hour)
-    trade = turn.own, options[OWN_MW, action], turn.partner, options[PARTNER_MW, action]
-    units, plan_mw = traders.environment.system.units, traders.plan_mw[hour]
-    change_mw = constraints.traded_excess_mw(limits, units, at, row, plan_mw, trade)
-    return traders.excess_mw[hour, row] + change_mw
-
-
-@kernel
 def _objective(agent: Record, unit: Record, power_mw: float) -> float:
     return physics.weighted(unit, power_mw, agent.cost, agent.emissions)
-
-
-@kernel
-def _penalty(agent: Record, turn: _Turn, excess_mw: float) -> float:
-    """The price of a MW rises with the excess, which spreads a violation until it can be fixed."""
-    return turn.penalty_per_mw * excess_mw * (1 + excess_mw * (100 / agent.range_mw))
 
 
 @kernel
@@ -275,13 +195,10 @@ def _offset_mw(traders: Traders, mover: int, change_mw: float, other: int) -> fl
 
 
 @kernel
-def _value_actions(traders: Traders, turn: _Turn, hour: int) -> None:
+def _value_actions(traders: Traders, turn: Turn, hour: int) -> None:
     """List even steps either side of the plan, up to the pair's limits, and value each one."""
-    system, agent, plan_mw = (
-        traders.environment.system,
-        traders.agents[turn.own],
-        traders.plan_mw[hour],
-    )
+    system, agent = traders.environment.system, traders.agents[turn.own]
+    plan_mw, options = traders.plan_mw[hour], traders.options[hour]
     own, partner = system.units[turn.own], system.units[turn.partner]
     own_mw, partner_mw = plan_mw[turn.own], plan_mw[turn.partner]
     coupled = traders.environment.now[0].coupled
@@ -298,7 +215,7 @@ def _value_actions(traders: Traders, turn: _Turn, hour: int) -> None:
         low_mw, high_mw = np.fmax(low_mw, fullest_mw), np.fmin(high_mw, emptiest_mw)
     low_mw, high_mw = min(low_mw, 0.0), max(high_mw, 0.0)
 
-    options, step_mw, count = traders.options[hour], turn.reach_mw / (agent.actions // 2), 0
+    step_mw, count = turn.reach_mw / (agent.actions // 2), 0
     first, last = int(np.floor(low_mw / step_mw + 1e-9)), int(np.ceil(high_mw / step_mw - 1e-9))
     for action in range(first, last + 3):
         change_mw = min(max(action * step_mw, low_mw), high_mw)
@@ -324,50 +241,48 @@ def _value_actions(traders: Traders, turn: _Turn, hour: int) -> None:
             agent, partner, moved_mw
         )
         if turn.partner == system.slack:
-            value += _penalty(agent, turn, limit_excess_mw(partner, moved_mw))
+            value += penalty(agent, turn, limit_excess_mw(partner, moved_mw))
         if turn.noise:
             value += turn.noise * np.log(1 - uniform(traders.streams, turn.own))
         options[VALUE, action] = value
     traders.counts[hour] = count
-    _add_tolls(system.limits, traders, turn, hour)
+    add_tolls(system.limits, traders, turn, hour)
 
 
 @kernel
-def _ramping(
-    traders: Traders, turn: _Turn, own_change_mw: float, partner_change_mw: float
-) -> float:
+def _ramping(traders: Traders, turn: Turn, own_change_mw: float, partner_change_mw: float) -> float:
     """The price of a move between hours: a penalty on the slack's ramp, a bar on an agent's."""
     system = traders.environment.system
     own_mw = ramp_excess_mw(system.units[turn.own], own_change_mw)
     partner_mw = ramp_excess_mw(system.units[turn.partner], partner_change_mw)
     barred = (own_mw > SLOP_MW) | ((partner_mw > SLOP_MW) & (turn.partner != system.slack))
-    return np.inf if barred else _penalty(traders.agents[turn.own], turn, partner_mw)
+    return np.inf if barred else penalty(traders.agents[turn.own], turn, partner_mw)
 
 
 @kernel
-def _back_up(traders: Traders, turn: _Turn, hour: int) -> None:
+def _back_up(traders: Traders, turn: Turn, hour: int) -> None:
     """Add to each action's value the best that can follow it."""
     options, later, best = traders.options[hour], traders.options[hour + 1], 0
     for following in range(traders.counts[hour + 1]):
         best = following if later[VALUE, following] < later[VALUE, best] else best
     for action in range(traders.counts[hour]):
-        own_mw, partner_mw = options[OWN_MW, action], options[PARTNER_MW, action]
         least = later[VALUE, best]
-        if _ramping(
-            traders, turn, later[OWN_MW, best] - own_mw, later[PARTNER_MW, best] - partner_mw
-        ):
+        if _ramping(traders, turn, *_changes_mw(options, action, later, best)):  # or none is better
             least = np.inf
             for following in range(traders.counts[hour + 1]):
-                changes_mw = (
-                    later[OWN_MW, following] - own_mw,
-                    later[PARTNER_MW, following] - partner_mw,
-                )
+                changes_mw = _changes_mw(options, action, later, following)
                 least = min(least, later[VALUE, following] + _ramping(traders, turn, *changes_mw))
         options[VALUE, action] += least
 
 
 @kernel
-def _commit(traders: Traders, turn: _Turn) -> None:
+def _changes_mw(options: Floats, action: int, later: Floats, following: int) -> tuple[float, float]:
+    own_mw = later[OWN_MW, following] - options[OWN_MW, action]
+    return own_mw, later[PARTNER_MW, following] - options[PARTNER_MW, action]
+
+
+@kernel
+def _commit(traders: Traders, turn: Turn) -> None:
     """Write the best run of actions into the plan."""
     units, limits = traders.environment.system.units, traders.environment.system.limits
     own_mw, partner_mw = units[turn.own].initial_mw, units[turn.partner].initial_mw

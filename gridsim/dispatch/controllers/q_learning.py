@@ -27,7 +27,8 @@ LEARNER = layout(
     **dict.fromkeys(["hypervolume", "prices_slack", "sees_output", "starts_mid_range"], bool),
     # What `learn` found in the next state, if the next decision can use it; otherwise `high` is 0.
     **dict.fromkeys(["low", "high", "level"], int),  # `level` is TIED if several are best
-    leading=float,  # the score of those that are
+    **dict.fromkeys(["start", "stop"], int),  # the span of those that are
+    leading=float,  # and their score
 )
 GOAL = layout(objective=int, threshold=float)
 
@@ -41,6 +42,7 @@ class Learners(NamedTuple):
     favourites: Records  # by state and unit
     streams: Streams
     chosen: Ints  # by unit: the level picked, if a zone may have moved its output; otherwise -1
+    held: Floats  # by hour, unit and objective: the difference reward's counterfactual
     # Empty unless the agents are lexicographic, when `q` only breaks their ties.
     goals: Records  # the objectives, most important first
     vector_q: Floats  # by state, unit, goal and action
@@ -71,7 +73,8 @@ class Learners(NamedTuple):
     def reward(self, index: int) -> float:
         environment = self.environment
         held_mw = _start_mw(environment.system.units[index], environment.previous_mw[index])
-        return rewards.reward(environment, self.agents[index], index, held_mw)
+        held = self.held[environment.now[0].hour, index]
+        return rewards.reward(environment, self.agents[index], index, held_mw, held)
 
     def learn(self, index: int, reward: float) -> None:
         """Update the value of the output that the unit really gave."""
@@ -138,7 +141,7 @@ def _search(learners: Learners, index: int, state: int, previous_mw: float) -> N
     """Leave the allowed levels, and the best of them, in the agent's record."""
     agent, favourite = learners.agents[index], learners.favourites[state, index]
     low, high = allowed_levels(learners.environment.system.units[index], previous_mw)
-    agent.low, agent.high = low, high
+    agent.low, agent.high, agent.start, agent.stop = low, high, low, high
     if len(learners.goals):
         agent.level = _lexicographic_level(learners, index, state, low, high)
     else:
@@ -162,19 +165,24 @@ def _lexicographic_level(learners: Learners, index: int, state: int, low: int, h
     if min(best_within(vector_q[0], low, high, first, seal), bar) > first.rival:
         return int(first.action)
 
-    scores, leading = learners.scores[index, low:high], -np.inf
+    # Only the span of the actions that lead on the first objective needs ranking on the others.
+    first_q, enough = vector_q[0], min(vector_q[0, first.action], bar)
+    start, stop = low, high
+    while first_q[start] < enough:
+        start += 1
+    while first_q[stop - 1] < enough:
+        stop -= 1
+    scores, leading = learners.scores[index, start:stop], -np.inf
     for rank in range(len(learners.goals)):
-        leading = rank_by(vector_q[rank, low:high], _threshold(learners, rank), scores, leading)
-    agent.leading = leading
+        leading = rank_by(vector_q[rank, start:stop], _threshold(learners, rank), scores, leading)
+    agent.leading, agent.start, agent.stop = leading, start, stop
     if agent.reward == rewards.DIFFERENCE:
-        agent.leading = rank_by(q[low:high], np.inf, scores, leading)
-        level, rival = low, -np.inf
-        while scores[level - low] < agent.leading:
+        agent.leading = rank_by(q[start:stop], np.inf, scores, leading)
+        level, rival = start, -np.inf
+        while scores[level - start] < agent.leading:
             level += 1
-        for other in range(low, high):
-            rival = max(
-                rival, q[other] if (vector_q[0, other] >= bar) & (other != level) else rival
-            )
+        for other in range(start, stop):
+            rival = max(rival, q[other] if (first_q[other] >= bar) & (other != level) else rival)
         remember(winner, level, rival, low, high, seal)
         winner.bar = bar
     return TIED
@@ -187,8 +195,8 @@ def _best_level(learners: Learners, index: int, state: int) -> int:
     if agent.level != TIED:
         return agent.level
     scores = learners.scores[index] if len(learners.goals) else learners.q[state, index]
-    allowed = scores[agent.low : agent.high]
-    return agent.low + one_worth(agent.leading, allowed, learners.streams, index)
+    span = scores[agent.start : agent.stop]
+    return agent.start + one_worth(agent.leading, span, learners.streams, index)
 
 
 @kernel

@@ -57,6 +57,7 @@ def create_learners(
         np.zeros((states, units), FAVOURITE),
         create_streams(seeds, units),
         np.full(units, -1),
+        np.zeros((*environment.power_mw.shape, len(OBJECTIVES))),
         goals,
         np.zeros((states, units, len(goals), LEVELS)),
         np.zeros((states, units), FAVOURITE),

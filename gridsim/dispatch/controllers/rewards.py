@@ -6,8 +6,8 @@ subtracted of the penalty that would have been paid anyway.
 """
 
 from gridsim.dispatch import constraints, physics
-from gridsim.dispatch.environment import IMAGINED, PLAYED, Environment, priced
-from gridsim.engine.kernels import Record, kernel
+from gridsim.dispatch.environment import Environment
+from gridsim.engine.kernels import Floats, Record, kernel
 
 LOCAL, GLOBAL, DIFFERENCE = range(3)
 REWARDS = {"local": LOCAL, "global": GLOBAL, "difference": DIFFERENCE}
@@ -22,16 +22,23 @@ def scalarised(rules: Record, cost: float, emissions: float, penalty: float) -> 
 
 
 @kernel
-def reward(environment: Environment, rules: Record, index: int, held_mw: float) -> float:
-    """L (eq. 4.6), G (eq. 4.1), or D against having stayed at `held_mw` (eq. 4.2)."""
-    own, hour = environment.by_unit[index], environment.by_hour[environment.now[0].hour]
+def reward(
+    environment: Environment, rules: Record, index: int, held_mw: float, held: Floats
+) -> float:
+    """L (eq. 4.6), G (eq. 4.1), or D against having stayed at `held_mw` (eq. 4.2).
+
+    `held` keeps the objectives of having stayed, for when the hour repeats.
+    """
+    now = environment.now[0]
+    own, hour = environment.by_unit[now.hour, index], environment.by_hour[now.hour]
     if rules.reward == LOCAL:
         return scalarised(rules, own.cost, own.emissions, 0.0)
     actual = scalarised(rules, hour.cost, hour.emissions, hour.penalty)
     if rules.reward == GLOBAL:
         return actual
-    cost, emissions, penalty = _had_it_held(environment, rules, index, held_mw)
-    return actual - scalarised(rules, cost, emissions, penalty)
+    if not environment.repeats():
+        held[0], held[1], held[2] = _had_it_held(environment, rules, index, held_mw)
+    return actual - scalarised(rules, held[0], held[1], held[2])
 
 
 @kernel
@@ -40,14 +47,17 @@ def _had_it_held(
 ) -> tuple[float, float, float]:
     """The hour's objectives had this unit stayed, and the slack made up for it (eqs. 4.3-4.5)."""
     system, now = environment.system, environment.now[0]
-    hour, own = environment.by_hour[now.hour], environment.by_unit[index]
+    hour, own = environment.by_hour[now.hour], environment.by_unit[now.hour, index]
     change_mw = held_mw - environment.power_mw[now.hour, index]
     if change_mw == 0:
         return hour.cost, hour.emissions, hour.penalty * rules.baseline_share
-    cost, emissions = priced(environment, now.hour - 1, index, PLAYED, held_mw)
+    unit, before = system.units[index], environment.by_unit[now.hour - 1, index]
+    cost, emissions = before.cost, before.emissions
+    if now.hour == 0 or not now.seal:
+        cost, emissions = physics.cost(unit, held_mw), physics.emissions(unit, held_mw)
     cost, emissions = cost + (hour.cost - own.cost), emissions + (hour.emissions - own.emissions)
 
-    slack, slacks = system.units[system.slack], environment.by_unit[system.slack]
+    slack, slacks = system.units[system.slack], environment.by_unit[now.hour, system.slack]
     slack_mw, unmet_mw = physics.offsetting_mw(
         system, environment.marginal, index, change_mw, system.slack, now.deficit_mw
     )
@@ -67,9 +77,8 @@ def _had_it_held(
         penalty = rules.baseline_share * constraints.penalty(limit_mw + unmet_mw, ramp_mw)
     if not rules.prices_slack:
         return cost, emissions, penalty
-    slack_cost, slack_emissions = priced(environment, now.hour, index, IMAGINED, slack_mw)
     return (
-        cost + (slack_cost - slacks.cost),
-        emissions + slack_emissions - slacks.emissions,
+        cost + (physics.cost(slack, slack_mw) - slacks.cost),
+        emissions + physics.emissions(slack, slack_mw) - slacks.emissions,
         penalty,
     )

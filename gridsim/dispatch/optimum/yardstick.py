@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from gridsim.dispatch import scales
 from gridsim.dispatch.inputs.conditions import Conditions
@@ -57,11 +56,6 @@ class Yardstick:
             if not any(self._overloads(system, mw, demand_mw) for mw in front.power_mw):
                 return front
         return remembered(pareto_front, *self._near_feasible(system, demand_mw), points)
-
-    def front_table(self, points: int = FRONT_POINTS) -> pd.DataFrame:
-        front = self.front(points)
-        table = pd.DataFrame({"cost": front.cost, "emissions": front.emissions})
-        return table.assign(best_compromise=np.arange(len(table)) == front.best_compromise)
 
     def _solve(self, system: System, demand_mw: Floats, *aims: Any) -> Optimum:
         """AC ratings are left out until they bind. The bound is always of the problem without."""
@@ -137,8 +131,6 @@ class Yardstick:
         prices = prices or descend(problem, power_mw)[1]
         cost, emissions = scales.objectives_at(problem.units, power_mw).sum(axis=(1, 2))
         objective = problem.cost_weight * cost + problem.emission_weight * emissions
-        bound, marginal = (
-            np.nan if uses_ac else best.bound,
-            marginal_prices(problem, power_mw, prices),
-        )
+        bound = np.nan if uses_ac else best.bound
+        marginal = marginal_prices(problem, power_mw, prices)
         return Optimum(power_mw, cost, emissions, objective, bound, marginal)

@@ -35,12 +35,8 @@ class Day(NamedTuple):
 
 
 def measure(model: "DispatchModel") -> tuple[Metrics, Tables]:
-    case, objectives, cap = (
-        model.case,
-        model.totals.dtype.names,
-        getattr(model.method, "emission_cap", None),
-    )
-    numbers = sorted(model.days)
+    case, objectives, numbers = model.case, model.totals.dtype.names, sorted(model.days)
+    cap = getattr(model.method, "emission_cap", None)
     played = [model.days[day] for day in numbers] or [Day.of(model.environment)]
     whole = Day(*map(np.concatenate, zip(*played, strict=True)))
     days = pd.DataFrame(whole.totals).assign(feasible=whole.totals["violation_mw"] == 0)

@@ -125,9 +125,7 @@ class _Newton:
         )
 
     def loading_percent(self, voltage: Phasors) -> Array:
-        percent = np.zeros(len(self.network.branches))
-        np.maximum.at(percent, self.ends["branch"], abs(self.loadings @ voltage))
-        return percent
+        return self.network.by_branch(self.ends, self.loadings @ voltage)
 
     def currents(self, voltage: Phasors) -> tuple[Phasors, Phasors]:
         """Each end's in %, against its own bus's angle, and its change with each unit's output."""

@@ -33,10 +33,8 @@ class DcFlows:
     def solve_hour(self, power_mw: Array, demand_mw: float) -> HourFlow:
         power_mw = self.network.without_slack(power_mw)
         power_mw[self.network.slack] = slack_mw = demand_mw + self.shunts_mw - power_mw.sum()
-        percent = np.zeros(len(self.network.branches))
         at_ends = self.idle_percent + self.percent_per_mw @ power_mw
-        np.maximum.at(percent, self.ends["branch"], abs(at_ends))
-        return HourFlow(slack_mw, self.shunts_mw, percent)
+        return HourFlow(slack_mw, self.shunts_mw, self.network.by_branch(self.ends, at_ends))
 
     def linearise(self, power_mw: Array, demand_mw: float) -> tuple[Array, Array]:
         """As `HourlyFlows.linearise`, but exact for all outputs."""
@@ -46,8 +44,7 @@ class DcFlows:
     def audit(self, power_mw: Array, demand_mw: Array, worst_hour: int) -> None:
         self.network.set_hour(power_mw[worst_hour], demand_mw[worst_hour])
         run_dc_power_flow(self.network.net)
-        theirs = np.zeros(len(self.network.branches))
-        np.maximum.at(theirs, self.ends["branch"], abs(self._solved_percent()))
+        theirs = self.network.by_branch(self.ends, self._solved_percent())
         ours = self.solve_hour(power_mw[worst_hour], demand_mw[worst_hour]).loading_percent
         if not np.allclose(ours, theirs, atol=AUDIT_MARGIN_PERCENT):
             raise RunError(

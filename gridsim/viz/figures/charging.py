@@ -29,7 +29,7 @@ def transformer_load(
     """
     groups = [[label] for label in load_kw] if apart else [list(load_kw)]
     titles = short_labels(load_kw, 48) if apart else [""]
-    chart = Chart.of_multiples(len(groups), size)
+    chart = Chart.of_panels(len(groups), size)
     # `stairs` would draw the same, but takes several times as long to find its limits.
     times = step_edges(base_kw.index).repeat(2)[1:-1]
     values = np.concatenate([[0, rating_kva], base_kw, load_kw.to_numpy().ravel()])

@@ -74,9 +74,7 @@ def sweep_curves(
     limits: Mapping[str, list[float]],
 ) -> Chart:
     """Each metric against one swept key."""
-    columns = 2 if len(metrics) == 4 else min(len(metrics), 3)
-    rows = -(-len(metrics) // columns)
-    chart = Chart((WIDE[0], WIDE[1] * (0.2 + 0.8 * rows)), rows, columns)
+    chart = Chart.of_panels(len(metrics), across=3, rise=0.8)
     codes, values = pd.factorize(runs[swept], sort=True)
     numeric = values.dtype.kind in "iuf"
     runs = runs.assign(x=runs[swept] if numeric else codes)
@@ -92,7 +90,7 @@ def sweep_curves(
             fit_range(axes.xaxis, values, LOG_BEYOND if crowded else np.inf)
         else:
             names = short_labels(values, 20)
-            crowded = len(names) * max(map(len, names)) > LETTERS_ACROSS / columns
+            crowded = len(names) * max(map(len, names)) > LETTERS_ACROSS / chart.columns
             axes.set_xticks(range(len(names)), names, rotation=90 * crowded)
             axes.set_xlim(-0.5, len(names) - 0.5)
     return chart.finished()

@@ -32,7 +32,7 @@ MOST_MARKED_HOMES = 60
 @styled()
 def device_power(by_method: Mapping[str, pd.DataFrame], size: Size = WIDE) -> Chart:
     """Each of POWERS by the steps' starts. What is drawn rises from zero, and the rest hangs."""
-    chart = Chart.of_multiples(len(by_method), size)
+    chart = Chart.of_panels(len(by_method), size)
     for title, own in zip(short_labels(by_method, 44), by_method.values(), strict=True):
         axes = chart.small_multiple(title, "", "Power, kW", len(by_method))
         axes.sharey(chart.panels[0])

@@ -36,14 +36,12 @@ def _hour_edges(hours: int) -> np.ndarray:
 @styled()
 def schedules(by_method: Mapping[str, Schedule], size: Size = WIDE) -> Chart:
     """Stacked output against demand and losses, with each hour of violation marked."""
-    columns = 2 if len(by_method) == 4 else min(len(by_method), 3)
-    rows = -(-len(by_method) // columns)
-    chart = Chart((size[0], size[1] * (0.3 + 0.7 * rows)), rows, columns)
+    chart = Chart.of_panels(len(by_method), size, across=3, rise=0.7)
     extremes_mw = [0.0]
     for power_mw, hours in by_method.values():
         stacks = power_mw.clip(lower=0).sum(axis=1), power_mw.clip(upper=0).sum(axis=1)
         extremes_mw += [*stacks[0], *stacks[1], *hours.demand_mw]
-    titles = short_labels(by_method, 100 // columns)
+    titles = short_labels(by_method, 100 // chart.columns)
     for title, schedule in zip(titles, by_method.values(), strict=True):
         axes = chart.small_multiple(title, "Hour", "Output, MW", len(by_method))
         axes.set_xlim(0.5, len(schedule.hours) + 0.5)

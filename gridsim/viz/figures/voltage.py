@@ -43,7 +43,7 @@ def voltage_profile(
 @styled()
 def phase_voltages(by_method: Mapping[str, pd.DataFrame], band_pu: Band) -> Chart:
     """A panel for each method, whose table has a row for each time and a column for each phase."""
-    chart = Chart.of_multiples(len(by_method))
+    chart = Chart.of_panels(len(by_method))
     values = pd.concat(by_method).to_numpy()
     for title, own in zip(short_labels(by_method, 44), by_method.values(), strict=True):
         axes = chart.small_multiple(title, "", "Lowest voltage, pu", len(by_method))

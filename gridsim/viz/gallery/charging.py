@@ -112,20 +112,12 @@ class ChargingGallery(Gallery):
         def exhibit(name: str, span: str, shown: pd.DataFrame, apart: bool) -> Exhibit:
             base, methods = base_kw[: len(shown)], shown.shape[1]
             omitted = f" The first {methods} of {len(grids)} methods are drawn."
+            draw = partial(transformer_load, shown, base, rating_kva, self.looks, WIDE, apart)
             return Exhibit(
                 name,
                 f"Transformer load over {span}{self.at_setting}",
                 caption + omitted * (methods < len(grids)),
-                partial(
-                    transformer_load,
-                    shown,
-                    base,
-                    rating_kva,
-                    self.looks,
-                    WIDE,
-                    apart,
-                    broken[: len(shown)],
-                ),
+                partial(draw, broken[: len(shown)]),
             )
 
         yield exhibit("load-day", "one day", load_kw[:per_day], apart=False)

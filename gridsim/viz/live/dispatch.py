@@ -10,12 +10,12 @@ import pandas as pd
 from gridsim.dispatch.results.network import hourly_table
 from gridsim.engine.simulation import Simulation
 from gridsim.experiments.breaches import MARK, marks
+from gridsim.experiments.cells import figure
 from gridsim.viz.chart import message
 from gridsim.viz.figures.dispatch import Schedule, cost_and_emissions, network_loading, schedules
 from gridsim.viz.live.network import MOMENTS, SIDES, Reading, Watch
 from gridsim.viz.live.view import FULL, LARGE, NOW, PRESS, Choice, Panel, View, waiting
 from gridsim.viz.style import HALF
-from gridsim.viz.wording import amount
 
 if TYPE_CHECKING:
     from gridsim.grid.transmission.network import HourFlow
@@ -92,7 +92,7 @@ class DispatchView(View):
                 if name != "emissions" or self.case.has_emissions:
                     title = self.titles[name].replace(",", " so far,")
                     broken = name == "violation_mw" and totals[name] > 0
-                    readings[title] = amount(totals[name], decimals) + MARK * bool(broken)
+                    readings[title] = figure(totals[name], decimals) + MARK * bool(broken)
         return readings | dict(self.watch.readings() if self.watch else ())
 
     def panels(self, tab: str, choice: Choice) -> Iterator[Panel]:

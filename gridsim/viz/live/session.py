@@ -13,12 +13,13 @@ import pandas as pd
 from gridsim.engine.simulation import Simulation
 from gridsim.errors import GridsimError, InputError, RunError, summarise
 from gridsim.experiments.breaches import MARK, marks
+from gridsim.experiments.cells import figure
 from gridsim.registry import case_class
 from gridsim.scenario.base import Scenario
 from gridsim.viz.live.inputs import blame_boxes, configure, edits
 from gridsim.viz.live.kinds import view_class
 from gridsim.viz.live.view import Choice, Panel
-from gridsim.viz.wording import Titles, amount, counted, episode_name
+from gridsim.viz.wording import Titles, counted, episode_name
 
 CHUNK_S = 0.1  # compiled code holds the interpreter, so training stops this often for the page
 
@@ -200,7 +201,7 @@ def _headline(model: Simulation) -> dict[str, str]:
     broken, shown = marks(metrics, scenario), {m.name: m.decimals for m in model.case.metrics}
     shown |= {name: 3 for name in metrics if name in broken - {*shown, "feasible"}}
     return ({"Limits": f"broken{MARK}"} if broken else {}) | {
-        titles[name]: amount(metrics[name], decimals) + MARK * (name in broken)
+        titles[name]: figure(metrics[name], decimals) + MARK * (name in broken)
         for name, decimals in shown.items()
         if pd.notna(metrics.get(name))
     }

@@ -50,9 +50,7 @@ class View:
         self.redraw = redraw  # for news that does not come from a step
         self.model: Any = model
         self.case, self.label = model.case, label
-        self.agent_count = len(model.agents) - len(
-            model.own_agents
-        )  # to choose from, on a tab called Agents
+        self.agent_count = len(model.agents) - len(model.own_agents)  # for a tab called Agents
         self.kind = self.case.scenario.kind
         self.looks, self.titles = method_looks(self.case.scenario), Titles(self.kind)
 

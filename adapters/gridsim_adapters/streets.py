@@ -1,6 +1,6 @@
 """What the charging environments share: a scenario as a task to learn, and one episode of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +9,26 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 import gridsim
-from gridsim.charging import environment, episode
-from gridsim.charging.batch import SHARES, Batch, Controller, create_batch
+from gridsim.charging import environment
+from gridsim.charging.batch import SHARES, Batch, Controller, Sight, as_records, create_batch
 from gridsim.charging.bounds import feature_bounds
 from gridsim.charging.case import ChargingCase
 from gridsim.charging.controllers.actions import count_actions
 from gridsim.charging.controllers.team import (
-    built_in_policies,
     car_policies,
     default_policies,
     policy_class,
 )
+from gridsim.charging.episode import DIVERGED, ENDED, PROGRESS, Episode
 from gridsim.charging.features import Features
 from gridsim.charging.methods import Guarded
 from gridsim.charging.model import ChargingModel
+from gridsim.charging.rewards import Payroll, Rewards
 from gridsim.engine.binding import BoundKernels
-from gridsim.engine.features import row_layout
-from gridsim.engine.kernels import Floats, as_python
+from gridsim.engine.copies import arrays_of
+from gridsim.engine.features import check_names
+from gridsim.engine.kernels import as_python
+from gridsim.engine.reference import Link
 from gridsim.errors import InputError, suggest
 from gridsim.scenario.base import Scenario
 
@@ -52,7 +55,7 @@ class Task:
         if not (evaluation or given.training_days):
             message = "there are none to play. Add some, or pass evaluation=True."
             raise InputError(given.fault("training_days", message))
-        row_layout(Features, features)
+        check_names(Features, features)
         methods = {"outside": Guarded(type="uncontrolled", guard=guard)}
         self.case = case = ChargingCase(given.model_copy(update={"methods": methods}))
         if not case.device_count:
@@ -64,7 +67,10 @@ class Task:
         self.objectives = tuple(
             objectives or (car_policies(given) if cars_alone else default_policies(case))
         )
-        self.codes = np.array([_objective_code(name) for name in self.objectives])
+        for name in set(self.objectives) - set(Rewards._fields):
+            raise InputError(f"Unknown objective '{name}'. {suggest(name, Rewards._fields)}")
+        if len(set(self.objectives)) < len(self.objectives):
+            raise InputError("Name each objective once.")
         self.bounds = feature_bounds(case, self.features)
         self.names = [
             f"{'charger' if g.name == 'car' else g.name}_{row}"
@@ -77,68 +83,89 @@ class Task:
         policies = [policy_class(name) for name in self.objectives if name != "cost"]
         return {getattr(policy, "signal", None) or "meter" for policy in policies}
 
+    def steps(self, evaluated_days: range) -> tuple[int, int]:
+        """The first of an episode, and its end."""
+        last, day = self.case.first_evaluation_day, self.case.steps_per_day
+        days = (
+            evaluated_days
+            if self.evaluation
+            else range(last - self.case.scenario.training_days, last)
+        )
+        return days.start * day, days.stop * day
+
     def observation_space(self, *shape: int) -> spaces.Box:
         low, high = (np.broadcast_to(b, (*shape, len(b))).copy() for b in self.bounds)
         return spaces.Box(low, high, dtype=np.float32)
 
 
 class Run:
-    """One episode, on arrays that belong to the environment."""
+    """One episode, with the actions and the rewards of its present step."""
 
-    def __init__(
-        self,
-        task: Task,
-        number: int,
-        arrays: tuple[Rows, Floats, Rows],
-        power_flow: bool = True,
-    ) -> None:
-        """`arrays` are the observations, the actions and the rewards."""
+    def __init__(self, task: Task, number: int, power_flow: bool = True) -> None:
         members = {"features": task.features, "signals": task.signals(), "act": None}
-        case, self.number = task.case, number
+        self.task, self.number, devices = task, number, len(task.names)
         self.model = model = ChargingModel(
-            case, "outside", number, type("Outside", (Controller,), members)
+            task.case, "outside", number, type("Outside", (Controller,), members)
         )
         model.start(learning=not task.evaluation)
-        last, progress = case.first_evaluation_day, np.zeros(1, episode.PROGRESS)
-        days = (
-            model.played_days
-            if task.evaluation
-            else range(last - case.scenario.training_days, last)
+        self.rewards = np.zeros((devices, len(task.objectives)), np.float32)
+        self.observations = np.zeros((devices, len(task.features)), np.float32)
+        self.progress = np.array([(*task.steps(model.played_days), power_flow)], PROGRESS)
+        self.batch = create_batch(model.environment, task.actions, model.method.guard)
+        self.actions = self.batch.decisions
+        paid, rated = as_records(self.rewards, task.objectives), model.environment.history.rated
+        self.episode = Episode(
+            model.linked,
+            self.progress,
+            Link(Batch.play_decisions, self.batch),
+            Link(Payroll.pay, Payroll(model.street, model.environment.flow, rated, paid)),
         )
-        progress[0] = days.start * case.steps_per_day, days.stop * case.steps_per_day, power_flow
-        batch = create_batch(model, task.features, task.bounds, task.actions, *arrays[:2])
-        self.batch, self.progress = BoundKernels(batch), progress[0]
-        observing, playing = map(self.batch.link, (Batch.observe, Batch.play_decisions))
-        self.kernels = BoundKernels(
-            episode.Episode(
-                model.environment, observing, playing, model.linked, progress, task.codes, arrays[2]
-            )
-        )
+        self._kernels = BoundKernels(self.episode)
+        seen = (as_records(values, task.features) for values in (task.bounds, self.observations))
+        self._sight = BoundKernels(Sight(model.street, *seen))
+
+    def begin(self) -> None:
         self._look_ahead()
+        self._sight.look()
 
     def advance(self) -> bool:
         """Play the actions. True after the last step."""
         if self.model.solves_compiled and not self.model.devices:
-            outcome = self.kernels[episode.advance]()
+            outcome = self._kernels.advance()
         else:
-            outcome = self._look_ahead() if _step(self.model.physics, self) else episode.DIVERGED
-        if outcome == episode.DIVERGED:
+            outcome = self._look_ahead() if _step(self.model.physics, self) else DIVERGED
+        if outcome == DIVERGED:
             raise self.model.diverged()
-        return outcome == episode.ENDED
+        self._sight.look()
+        return outcome == ENDED
 
-    def arrays(self) -> list[NDArray[Any]]:
-        """All that changes in an episode, so that a copy can take it up."""
-        return list(
-            _arrays((self.kernels.state, self.batch.state, getattr(self.model.ac, "state", None)))
-        )
+    def take_up(self, episode: Episode) -> None:
+        """Go on from where a copy of this run's episode is. The copy may have spare rows."""
+        for own, theirs in zip(_changing(self.episode), _changing(episode), strict=True):
+            own[...] = theirs[: len(own)]
+
+    def __reduce__(self) -> Any:
+        """The arrays are plain data, and the rest is built again."""
+        own = [
+            {k: v for k, v in vars(d).items() if k not in ("model", "_store")}
+            for d in self.model.devices
+        ]
+        return Run, (self.task, self.number), (_changing(self.episode), own)
+
+    def __setstate__(self, saved: tuple[list[NDArray[Any]], list[Any]]) -> None:
+        for array, values in zip(_changing(self.episode), saved[0], strict=True):
+            array[...] = values
+        for device, members in zip(self.model.devices, saved[1], strict=True):
+            device.__dict__.update(members)
+        self._sight.look()
 
     def _look_ahead(self) -> int:
-        now, progress = self.model.street.now, self.progress
+        now, progress = self.model.street.now, self.progress[0]
         if self.model.devices and progress["next_step"] < progress["end_step"]:
             before, now["step"] = now["step"].copy(), progress["next_step"]
             self.model.own_agents.do("step")
             now["step"] = before
-        return self.kernels.look_ahead()
+        return self._kernels.look_ahead()
 
     # As the driver of `environment.step`, for another solver or for devices of the user's.
 
@@ -146,46 +173,18 @@ class Run:
         """They came before the observation."""
 
     def take_turns(self, queued: int) -> None:
-        self.batch.play_decisions()
+        self._kernels.take_turns(queued)
 
     def solve_grid(self) -> bool:
         return self.model.solve_grid()
 
     def settle(self) -> None:
-        self.kernels.settle()
+        self._kernels.settle()
 
 
-def save(run: Run) -> tuple[int, list[NDArray[Any]], list[Any]]:
-    """A run, as plain data."""
-    own = [
-        {k: v for k, v in vars(d).items() if k not in ("model", "_store")}
-        for d in run.model.devices
-    ]
-    return run.number, run.arrays(), own
-
-
-def take_up(run: Run, arrays: list[NDArray[Any]], own: list[Any]) -> None:
-    for array, saved in zip(run.arrays(), arrays, strict=True):
-        array[...] = saved
-    for device, members in zip(run.model.devices, own, strict=True):
-        device.__dict__.update(members)
-
-
-def _arrays(state: Any) -> Iterator[NDArray[Any]]:
-    if isinstance(state, np.ndarray) and state.flags.writeable:
-        yield state
-    elif isinstance(state, tuple):
-        for name, member in zip(getattr(state, "_fields", state), state, strict=True):
-            yield from (
-                ()
-                if isinstance(name, str) and name in ("inputs", "series", "linked")
-                else _arrays(member)
-            )
-
-
-def _objective_code(name: str) -> int:
-    policies: Any = {policy: policy_class(policy) for policy in built_in_policies()}
-    codes = {policy: cls.objective for policy, cls in policies.items()} | {"cost": episode.COST}
-    if name not in codes:
-        raise InputError(f"Unknown objective '{name}'. {suggest(name, codes)}")
-    return codes[name]
+def _changing(episode: Episode) -> list[NDArray[Any]]:
+    linked = episode.linked
+    inputs = linked.environment.inputs, getattr(linked.solving.state, "series", None)
+    given = set(map(id, arrays_of(inputs)))
+    found = {id(array): array for array in arrays_of(episode) if id(array) not in given}
+    return [array for array in found.values() if array.flags.writeable]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
@@ -13,13 +14,17 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from gridsim.charging import episode
-from gridsim.charging.batch import ALL_VALID, FEATURES, first_unusable
+from gridsim.charging.assembly import redraw, room_for_visits
+from gridsim.charging.batch import ALL_VALID, FEATURES, as_records, first_unusable
+from gridsim.charging.episode import DIVERGED, ENDED, Streets, advance_all
 from gridsim.charging.features import SIGNALS
+from gridsim.charging.model import ChargingModel
+from gridsim.engine.binding import BoundKernels
+from gridsim.engine.copies import Copies, replaced
 from gridsim.errors import InputError, RunError, suggest
 from gridsim.scenario.base import Scenario
 from gridsim.scenario.limits import require_memory
-from gridsim_adapters.streets import Rows, Run, Task, save, take_up
+from gridsim_adapters.streets import Rows, Run, Task
 
 Step = tuple[Rows, Rows, NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
@@ -62,6 +67,7 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
             raise InputError(f"Unknown objective '{name}'. {suggest(name, task.objectives)}")
         chosen = weights or dict.fromkeys(task.objectives, 1.0)
         self._weights = np.array([chosen.get(n, 0.0) for n in task.objectives], np.float32)
+        self._all_weights = np.tile(self._weights, len(self.agents))
         self._refuse_what_cannot_run()
         shape, self._form = (num_envs, len(task.names)), rewards
         self.single_observation_space = task.observation_space(shape[1])
@@ -70,73 +76,63 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
             self.single_action_space = spaces.Box(-1, 1, shape[1:], np.float32)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._observations = np.zeros((*shape, len(features)), np.float32)
-        self._actions = np.zeros(shape)
-        self._rewards = np.zeros((*shape, len(task.objectives)), np.float32)
+        self._numbers: list[int] = []  # of the runs that the streets play
+        self._ended: list[int] = []  # streets
         self._outcomes = np.zeros(num_envs, np.int64)
-        self._runs: list[Run] = []
-        self._pool: ThreadPoolExecutor | None = None
+        self._pool: Any = None
+        self._create_streets()
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Rows, dict[str, Any]]:
         """Street i plays the scenario's run `seed + i`. With no seed, the runs after the last."""
         if options:
             raise InputError(f"reset() takes no options, but got {options!r}. Change the scenario.")
         if seed is None:
-            seed = max((run.number + 1 for run in self._runs), default=0)
+            seed = max(self._numbers, default=-1) + 1
         numbers = np.arange(self.num_envs) + seed if np.ndim(seed) == 0 else np.array(seed)
         if numbers.shape != (self.num_envs,) or numbers.dtype.kind != "i" or numbers.min() < 0:
             raise InputError("Give the seed as a whole number from 0 up, or one for each street.")
         super().reset(seed=int(numbers[0]))
-        self._play(numbers.tolist())
-        return self._observations.copy(), {}
+        self._numbers = numbers.tolist()
+        for street, number in enumerate(self._numbers):
+            self._begin(street, number)
+        return self._advance(), {}
 
     def step(self, actions: Any) -> Step:
         """A street whose episode has ended begins the next in place of a step, and earns 0."""
-        if not self._runs:
+        if not self._numbers:
             raise RunError("No episode is under way. Call reset() first.")
         self._take(actions)
-        if not self._outcomes.any():
-            self._advance(np.arange(self.num_envs), self._links, self._outcomes)
-        else:  # an evaluation is a day longer if it needs one to warm up
-            going, ended = np.flatnonzero(self._outcomes == 0), np.flatnonzero(self._outcomes)
-            outcomes, first = self._outcomes[going], max(run.number for run in self._runs) + 1
-            self._advance(going, self._links[going], outcomes)
-            self._outcomes[going] = outcomes
-            for later, street in enumerate(ended.tolist()):
-                self._begin(street, first + later)
-        rewards = self._rewards.copy() if self._form == "vector" else self._rewards @ self._weights
-        return (
-            self._observations.copy(),
-            rewards.sum(axis=1) if self._form == "total" else rewards,
-            np.zeros(self.num_envs, bool),
-            self._outcomes == episode.ENDED,
-            {},
-        )
+        for street in self._ended:
+            self._begin(street, max(self._numbers) + 1)
+        observations = self._advance()
+        if self._form == "total":
+            by_agent = self._rewards.reshape(self.num_envs, -1)
+            rewards = by_agent @ self._all_weights
+        else:
+            rewards = self._rewards.copy()
+            rewards = rewards if self._form == "vector" else rewards.dot(self._weights)
+        return observations, rewards, np.zeros(self.num_envs, bool), self._outcomes == ENDED, {}
 
     def measure(self, street: int = 0) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         """A street's row of runs.csv and its tables, just after its evaluation has ended."""
-        if not (self.task.evaluation and self.power_flow and self._outcomes[street]):
+        if not (self.task.evaluation and self.power_flow and self._outcomes[street] == ENDED):
             raise RunError("Only a finished evaluation with the power flow can be measured.")
-        return self._runs[street].model.measure()
+        with self._model(street) as model:
+            return model.measure()
 
     def close_extras(self, **_: Any) -> None:
-        for run in self._runs:
-            run.model.close()
         if self._pool:
             self._pool.shutdown()
-        self._runs, self._pool = [], None
+        self._numbers, self._pool = [], None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_runs": [save(run) for run in self._runs], "_pool": None}
+        own = dict.fromkeys(["_kernels", "_actions", "_rewards", "_pool"])
+        return vars(self) | own | {"_episodes": self._episodes.memory}
 
     def __setstate__(self, members: dict[str, Any]) -> None:
-        self.__dict__.update(members | {"_runs": []})
-        if saved := members["_runs"]:
-            outcomes = self._outcomes.copy()
-            self._play([number for number, *_ in saved])
-            for run, (_, *rest) in zip(self._runs, saved, strict=True):
-                take_up(run, *rest)
-            self._outcomes[:] = outcomes
+        self.__dict__.update(members)
+        self._create_streets()
+        self._episodes.memory[:] = members["_episodes"]
 
     def _refuse_what_cannot_run(self) -> None:
         case, scenario = self.task.case, self.task.case.scenario
@@ -162,42 +158,49 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
         given = np.asarray(actions)
         if given.shape != self._actions.shape or given.dtype.kind not in "biuf":
             raise InputError(f"Give actions as numbers, in the shape {self._actions.shape}.")
-        self._actions[:] = given
-        if (first := first_unusable(self._actions.ravel(), self.task.actions)) != ALL_VALID:
+        checked = given.astype(float, order="C")
+        if (first := first_unusable(checked.ravel(), self.task.actions)) != ALL_VALID:
             street, agent = divmod(first, len(self.agents))
             where = f"{self.agents[agent]}'s action {given[street, agent]} in street {street}"
             raise InputError(f"{where} is not in {self.single_action_space}.")
+        self._actions[:] = checked
 
-    def _play(self, numbers: list[int]) -> None:
-        self.close_extras()
-        self._links = np.zeros((self.num_envs, 2), np.int64)
-        for street, number in enumerate(numbers):
-            self._begin(street, number)
+    def _create_streets(self) -> None:
+        run, other = (Run(self.task, 0, self.power_flow) for _ in range(2))
+        visits = run.model.environment.visits
+        roomy = replaced(run.episode, visits, room_for_visits(self.task.case))
+        self._episodes = Copies(roomy, other.episode, self.num_envs)
+        self._actions, self._rewards = (self._episodes.rows(a) for a in (run.actions, run.rewards))
+        bounds = as_records(self.task.bounds, self.features)
+        self._row = bounds.dtype
+        self._kernels = BoundKernels(Streets(self._episodes, bounds, self._outcomes))
+        run.model.close()
+        other.model.close()
 
     def _begin(self, street: int, number: int) -> None:
-        for old in self._runs[street : street + 1]:
-            old.model.close()
-        arrays = self._observations[street], self._actions[street], self._rewards[street]
-        self._runs[street : street + 1] = [run := Run(self.task, number, arrays, self.power_flow)]
-        self._links[street], self._outcomes[street] = (
-            run.kernels.link(episode.advance),
-            episode.GOES_ON,
-        )
-        self._rewards[street] = 0.0
+        self._episodes.renew(street)
+        episode, self._numbers[street] = self._episodes[street], number
+        days = redraw(episode.linked.environment, self.task.case, number)
+        episode.progress[0] = *self.task.steps(days), self.power_flow
 
-    def _advance(self, streets: NDArray[np.int64], links: Any, outcomes: Any) -> None:
-        advance = episode.advance_all
-        if self.threads == 1:
-            advance(links, outcomes)
-        else:
-            self._pool = self._pool or ThreadPoolExecutor(self.threads - 1)
-            edges = [len(links) * part // self.threads for part in range(self.threads + 1)]
-            parts = [(links[a:b], outcomes[a:b]) for a, b in pairwise(edges)]
-            others = [self._pool.submit(advance, *part) for part in parts[1:]]
-            advance(*parts[0])
-            for other in others:
-                other.result()
-        if outcomes.max(initial=0) == episode.DIVERGED:
-            error = self._runs[streets[outcomes.argmax()]].model.diverged()
-            self.close_extras()
-            raise error
+    def _model(self, street: int) -> ChargingModel:
+        run = Run(self.task, self._numbers[street])
+        run.take_up(self._episodes[street])
+        return run.model
+
+    def _advance(self) -> Rows:
+        """Step every street, and give what it then sees."""
+        seen = np.empty(self._actions.shape, self._row)
+        advance = partial(self._kernels[advance_all], seen)
+        edges = [self.num_envs * part // self.threads for part in range(self.threads + 1)]
+        (first, end), *parts = pairwise(edges)
+        if parts:
+            self._pool = self._pool or ThreadPoolExecutor(len(parts))
+        others = [self._pool.submit(advance, *part) for part in parts]
+        highest = max([advance(first, end), *(other.result() for other in others)])
+        self._ended = np.flatnonzero(self._outcomes).tolist() if highest else []
+        if highest == DIVERGED:
+            with self._model(int(self._outcomes.argmax())) as model:
+                self.close_extras()
+                raise model.diverged()
+        return seen[..., None].view(np.float32)

@@ -142,7 +142,7 @@ class Charger(Agent):
 
     def _checked_kw(self, decision: Any) -> float:
         """A power that the device is built for. A full or an empty store then takes less."""
-        least_kw, out_kw = self._device[["least_kw", "discharge_kw"]].tolist()
+        least_kw, out_kw = float(self._device.least_kw), float(self._device.discharge_kw)
         if isinstance(decision, bool | np.bool_):
             return self._rated_kw * bool(decision)
         if isinstance(decision, Real):

@@ -11,11 +11,15 @@ from numpy.typing import NDArray
 from gridsim.charging import methods
 from gridsim.charging.bounds import feature_bounds
 from gridsim.charging.controllers.actions import ACTIONS, guarded, setpoint_kw
+from gridsim.charging.environment import Environment
 from gridsim.charging.features import Features, read, signals_of
-from gridsim.charging.street import Street, apply_setpoint
+from gridsim.charging.street import Street, apply_setpoint, switch_over
+from gridsim.devices.device import NEVER, follow_setpoint
 from gridsim.engine.binding import BoundKernels
-from gridsim.engine.features import copy_features, row_layout
+from gridsim.engine.columns import Columns
+from gridsim.engine.features import check_names, clip_features
 from gridsim.engine.kernels import Floats, Ints, Records, kernel, kernel_methods, layout
+from gridsim.engine.rows import copy_of, put_back
 from gridsim.errors import InputError, RunError
 
 if TYPE_CHECKING:
@@ -27,64 +31,89 @@ FEATURES = (
     *("voltage_pu", "price", "queued_kw"),
 )
 ALL_VALID = -1  # in place of the first device whose decision is not
-
-
+LARGEST = float(np.finfo(float).max)
 KILOWATTS, SHARES = 0, -1  # what decisions are, in place of a number of actions
 TERMS = layout(actions=int, guard=bool)
 
 
 @kernel
 def first_unusable(decisions: Floats, actions: int) -> int:
-    for index, value in enumerate(decisions):
-        if actions > 0:
-            usable = 0 <= value < actions and value == int(value)
-        else:
-            usable = abs(value) <= 1 if actions == SHARES else np.isfinite(value)
-        if not usable:
-            return index
-    return ALL_VALID
+    lowest, highest = (0.0, actions - 1.0) if actions > 0 else (-1.0, 1.0)
+    if actions == KILOWATTS:
+        lowest, highest = -LARGEST, LARGEST
+    first = len(decisions)
+    for index in range(len(decisions)):  # with no early end, it takes four at a time
+        value = decisions[index]
+        usable = (
+            (lowest <= value) & (value <= highest) & ((actions <= 0) | (value == np.rint(value)))
+        )
+        first = min(first, len(decisions) if usable else index)
+    return ALL_VALID if first == len(decisions) else first
+
+
+@kernel
+def observe(street: Street, bounds: Records, observations: Records) -> None:
+    """`observations` has a field for each feature, and `bounds` their lowest and highest values."""
+    low, high = copy_of(bounds[0]), copy_of(bounds[1])
+    for index in range(len(observations)):
+        clip_features(observations[index], read(street, index), low, high)
+
+
+@kernel_methods
+class Sight(NamedTuple):
+    street: Street
+    bounds: Records
+    observations: Records
+
+    def look(self) -> None:
+        observe(self.street, self.bounds, self.observations)
 
 
 @kernel_methods
 class Batch(NamedTuple):
-    """What passes between a street and whatever decides for it, with a row for each device."""
+    """A street's decisions, one for each device."""
 
     street: Street
     queue: Ints
     terms: Records
-    observations: Records  # with a field for each feature
-    bounds: Records  # their lowest values, and their highest
-    decisions: Floats
+    choices: Columns
 
-    def observe(self) -> None:
-        low, high = self.bounds[0], self.bounds[1]
-        for index, row in enumerate(self.observations):
-            copy_features(read(self.street, index), low, high, row)
+    @property
+    def decisions(self) -> Floats:
+        return self.choices["value"]
 
     def play_decisions(self) -> None:
-        terms = self.terms[0]
-        for index in self.queue[: self.street.now[0].queued]:
-            power_kw, device = self.decisions[index], self.street.devices[index]
-            if terms.actions > 0:
-                power_kw = setpoint_kw(read(self.street, index), int(power_kw))
-            elif terms.actions == SHARES:
+        """Of the four actions, some depend on earlier turns. Anything else is followed at once."""
+        street, terms, now = self.street, copy_of(self.terms[0]), copy_of(self.street.now[0])
+        if terms.actions > 2 or (terms.actions == 2 and now.pauses):
+            for turn in range(now.queued):
+                index = self.queue[turn]
+                power_kw = setpoint_kw(read(street, index), int(self.choices[index].value))
+                apply_setpoint(street, guarded(street.devices[index], power_kw, terms.guard), index)
+            return
+        for index in range(len(street.devices)):
+            device, power_kw = copy_of(street.devices[index]), copy_of(self.choices[index]).value
+            if terms.actions != KILOWATTS:
                 power_kw *= device.rated_kw if power_kw > 0 else device.discharge_kw
-            apply_setpoint(self.street, guarded(self.street, index, power_kw, terms.guard), index)
+            if device.rank != NEVER:
+                power_kw = guarded(device, power_kw, terms.guard)
+                device.taken_kw = follow_setpoint(device, power_kw, now.step_hours)
+            put_back(street.devices[index], device)
+        for index in range(len(street.devices)):
+            switch_over(street, index)
+        street.now[0].turns_taken = now.queued
 
 
-def create_batch(
-    model: "ChargingModel",
-    features: Sequence[str],
-    bounds: NDArray[np.float32],
-    actions: int,
-    observations: NDArray[np.float32],
-    decisions: Floats,
-) -> Batch:
-    """The batch shares the memory of the last two."""
-    row, terms = row_layout(Features, features), np.zeros(1, TERMS)
-    terms[0] = actions, getattr(model.method, "guard", False)
-    rows, ends = observations.view(row)[:, 0], bounds.view(row)[:, 0]
-    return Batch(model.street, model.environment.queue, terms, rows, ends, decisions)
+def create_batch(environment: Environment, actions: int = KILOWATTS, guard: bool = False) -> Batch:
+    street, terms = environment.street, np.array([(actions, guard)], TERMS)
+    return Batch(
+        street, environment.queue, terms, Columns({"value": np.zeros(len(street.devices))})
+    )
+
+
+def as_records(values: NDArray[np.float32], names: Sequence[str]) -> Records:
+    """The same memory, with a field for each place on the last axis."""
+    return values.view(layout(**dict.fromkeys(names, np.float32)))[..., 0]
 
 
 class Controller(ABC):
@@ -136,17 +165,20 @@ class BatchDriver:
         forms = {"kw": KILOWATTS, "discrete": len(ACTIONS), "continuous": SHARES}
         if controller.actions not in forms:
             raise InputError(f"A Controller's `actions` must be one of {', '.join(forms)}.")
-        row_layout(Features, controller.features)
+        check_names(Features, controller.features)
         self._actions = forms[controller.actions]
         self._seen = np.zeros((devices, len(controller.features)), np.float32)
         bounds = feature_bounds(model.case, controller.features)
-        arrays = self._seen, np.zeros(devices)
-        self._batch = create_batch(model, controller.features, bounds, self._actions, *arrays)
+        rows = (as_records(values, controller.features) for values in (bounds, self._seen))
+        self._sight = BoundKernels(Sight(model.street, *rows))
+        self._batch = create_batch(
+            model.environment, self._actions, getattr(model.method, "guard", False)
+        )
         self._kernels = BoundKernels(self._batch)
 
     def take_turns(self) -> None:
         batch, name = self._batch, type(self.controller).__name__
-        self._kernels.observe()
+        self._sight.look()
         decided = np.asarray(self.controller.act(self._seen.copy()))
         if decided.shape != batch.decisions.shape or decided.dtype.kind not in "biuf":
             raise RunError(
@@ -164,5 +196,5 @@ class BatchDriver:
         self._kernels.play_decisions()
 
     def settle(self) -> None:
-        self._kernels.observe()
+        self._sight.look()
         self.controller.learn(self._seen.copy())

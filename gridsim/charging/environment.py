@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gridsim.charging import metering, worth
+from gridsim.charging import levels, metering, worth
 from gridsim.charging.controllers import fill_level
 from gridsim.charging.inputs.homes import Inputs, home_loads
 from gridsim.charging.results.history import History, open_books, record
@@ -21,14 +21,14 @@ from gridsim.devices.device import (
     limit_power,
     uncontrolled_kw,
 )
-from gridsim.engine.binding import BoundKernels
-from gridsim.engine.kernels import Floats, Ints, Records, kernel, kernel_methods, layout
-from gridsim.engine.reference import call
+from gridsim.engine.kernels import Floats, Ints, Record, Records, kernel, kernel_methods, layout
+from gridsim.engine.reference import Link, call
+from gridsim.engine.rows import copy_of, put_back
 from gridsim.grid.distribution import gauges
 from gridsim.grid.distribution.paths import Paths, read_cables
 from gridsim.grid.extremes import FULL_LOAD_PERCENT
 from gridsim.grid.solver import Flow
-from gridsim.grid.solvers.circuit import solve_ac
+from gridsim.grid.solvers.circuit import AcState, solve_ac
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 DAY = layout(par=float, peak_kw=float, mean_kw=float, unserved_kwh=float)
@@ -59,6 +59,39 @@ def take_turn(agent: Any, *index: int) -> None:
     agent.end_turn(*index)  # a learner is paid, and sends its messages
 
 
+@kernel
+def open_device(device: Record, now: Record) -> None:
+    """Give a device its range of power for this step, and its rank if it has a turn."""
+    last_kw, was_on, hours = device.power_kw, device.setpoint_kw > 0, now.step_hours
+    device.is_active = (
+        car.has_choice(device) if device.kind == CAR else device.kind != PV or now.sun > 0
+    )
+    device.takes_turn = device.is_active & (now.step >= device.managed_from) & device.in_service
+    device.rank, device.winner, device.hold_kw, device.taken_kw = NEVER, NOBODY, 0.0, 0.0
+    device.min_kw = device.max_kw = device.last_kw = device.setpoint_kw = device.power_kw = 0.0
+    if not device.is_active:
+        return
+    if device.kind == CAR:
+        car.limit_power(device, now.step, hours)
+    elif device.kind == PV:
+        device.min_kw, last_kw = -device.rated_kw * now.sun * device.in_service, 0.0
+    else:
+        if device.kind == HEAT_PUMP:
+            heat_pump.feel_weather(device, now.outdoor_c, now.cop)
+        limit_power(device, device.rated_kw, device.discharge_kw, hours)
+    if not device.takes_turn:
+        return
+    device.last_kw, device.rank = min(max(last_kw, device.min_kw), device.max_kw), 0
+    if device.kind == CAR:
+        device.hold_kw = car.hold_kw(device, now.step, hours)
+        # A car that is charging counts three quarters of its laxity, or equals would keep swapping.
+        laxity = max(0.0, car.laxity_steps(device, now.step, hours))
+        device.rank = min(laxity - np.floor(laxity / 4) * was_on, now.steps_per_day - 1)
+    else:
+        device.hold_kw = hold_kw(device, hours)
+    device.held_kw = min(max(device.hold_kw, 0.0), device.max_kw) if now.pauses else device.last_kw
+
+
 @kernel_methods
 class Environment(NamedTuple):
     street: Street
@@ -67,11 +100,13 @@ class Environment(NamedTuple):
     added_kw: Floats  # by home
     queue: Ints  # this step's turn order, and as much again of scratch
     ranks: Ints  # more scratch for sorting it
-    outlook: Records  # scratch for the fill level
+    outlook: fill_level.Outlook
+    valley_kw: Floats  # scratch for the chargers' levels
     prospect: Records  # scratch for the worth of stored energy
     readings: metering.Metering
     flow: Flow
     paths: Paths
+    cable_percent: Floats  # that of `street.homes`
     history: History
     today: Records
 
@@ -87,7 +122,8 @@ class Environment(NamedTuple):
             gauges.forget_errors(self.street.gauges)
             for transformer in self.street.transformers:
                 transformer.congested_step = -NEVER
-            for device in self.street.devices:
+            for index in range(len(self.street.devices)):
+                device = self.street.devices[index]
                 device.power_kw = device.max_kw = device.setpoint_kw = device.last_kw = 0.0
                 device.min_kw = device.hold_kw = device.held_kw = 0.0
                 device.rank, device.winner = NEVER, NOBODY
@@ -106,8 +142,12 @@ class Environment(NamedTuple):
 
     def come_and_go(self) -> None:
         """The arrivals and departures that are due now."""
-        for index, device in enumerate(self.street.devices):
-            while device.event_step == self.street.now[0].step:
+        devices, step, due = self.street.devices, self.street.now[0].step, 0
+        for index in range(len(devices)):
+            due += devices[index].event_step == step
+        for index in range(len(devices) if due else 0):
+            device = devices[index]
+            while device.event_step == step:
                 if device.plugged_in:
                     self.depart(index)
                 else:
@@ -138,15 +178,17 @@ class Environment(NamedTuple):
             if kind == CAR:
                 waiting_cars = now.queued
                 if waiting_cars and now.by_laxity:
-                    self.sort_by_laxity()
+                    self.sort_by_rank()
         for transformer in street.transformers:
             transformer.fixed_kw = transformer.load_kw
         if street.gauges.voltage_rows:
             self.set_gauges()
         metering.receive_reports(street, self.readings, inputs.forecast_kw)
+        if waiting_cars and now.with_levels:
+            levels.follow_plans(street, inputs.forecast_kw, self.valley_kw)
         if waiting_cars and now.with_fill_level:
             queue = self.queue[:waiting_cars]
-            fill_level.broadcast(street, queue, self.visits, inputs.forecast_kw, self.outlook)
+            fill_level.broadcast(street, queue, inputs.forecast_kw, self.outlook)
         if now.queued and now.with_worth:
             worth.value_stores(street, inputs, self.queue[: now.queued], self.prospect)
         return now.queued
@@ -156,55 +198,37 @@ class Environment(NamedTuple):
 
         The turns begin at a different device in each step, so that none always goes first.
         """
-        street, now = self.street, self.street.now[0]
-        start, count = street.starts[kind], street.starts[kind + 1] - street.starts[kind]
+        street, now, devices = self.street, copy_of(self.street.now[0]), self.street.devices
+        start, end, drawing = street.starts[kind], street.starts[kind + 1], 0
+        for index in range(start, end):
+            device = copy_of(devices[index])
+            open_device(device, now)
+            put_back(devices[index], device)
+            drawing += (device.is_active != device.takes_turn) | (device.handover_kw != 0)
+        for index in range(start, end if drawing or kind == PV else start):
+            self.draw_before_turns(index)
+        for index in range(start, end):
+            street.transformers[devices[index].transformer].meter_kw += devices[index].held_kw
         central = kind == CAR and now.by_laxity and not now.pauses
-        first = 0 if central else int(now.step * GOLDEN_RATIO % 1 * count)
-        for place in range(first, first + count):
-            index = start + place - count * (place >= count)
-            device = street.devices[index]
-            active = car.has_choice(device) if kind == CAR else kind != PV or now.sun > 0
-            if active or device.was_active or device.handover_kw:
-                self.open_device(index, active)
+        first = start if central else start + int(now.step * GOLDEN_RATIO % 1 * (end - start))
+        queued = np.uint64(now.queued)
+        for low, high in ((first, end), (start, first)):
+            for index in range(low, high):
+                self.queue[queued], queued = index, queued + np.uint64(devices[index].takes_turn)
+        street.now[0].queued = queued
 
-    def open_device(self, index: int, active: bool) -> None:
-        street, now, device = self.street, self.street.now[0], self.street.devices[index]
-        last_kw, device.was_on, device.was_active = device.power_kw, device.setpoint_kw > 0, active
-        device.rank, device.winner = NEVER, NOBODY
-        device.min_kw = device.max_kw = device.last_kw = device.setpoint_kw = device.power_kw = 0.0
-        device.hold_kw = 0.0
-        if device.handover_kw:
-            draw(street, index, device.handover_kw)
-            device.handover_kw, device.was_active = 0.0, True
-        if not active:
-            return
-        if device.kind == CAR:
-            car.limit_power(device, self.visits, now.step, now.step_hours)
-        elif device.kind == PV:
-            device.min_kw, last_kw = -device.rated_kw * now.sun * device.in_service, 0.0
-        else:
-            if device.kind == HEAT_PUMP:
-                heat_pump.feel_weather(device, now.outdoor_c, now.cop)
-            limit_power(device, device.rated_kw, device.discharge_kw, now.step_hours)
-        if now.step >= device.managed_from and device.in_service:
-            if device.kind == CAR:
-                device.hold_kw = car.hold_kw(device, now.step, now.step_hours)
-            else:
-                device.hold_kw = hold_kw(device, now.step_hours)
-            device.last_kw, device.rank = min(max(last_kw, device.min_kw), device.max_kw), 0
-            needed_kw = min(max(device.hold_kw, 0.0), device.max_kw)
-            device.held_kw = needed_kw if now.pauses else device.last_kw
-            street.transformers[device.transformer].meter_kw += device.held_kw
-            self.queue[now.queued] = index
-            now.queued += 1
-            if device.kind == PV:
-                draw(street, index, device.min_kw)
-        elif device.kind != BATTERY:
+    def draw_before_turns(self, index: int) -> None:
+        device = self.street.devices[index]
+        draw(self.street, index, device.handover_kw)
+        device.handover_kw = 0.0
+        if device.takes_turn and device.kind == PV:
+            draw(self.street, index, device.min_kw)
+        elif device.is_active and not device.takes_turn and device.kind != BATTERY:
             self.leave_uncontrolled(index)
 
     def leave_uncontrolled(self, index: int) -> None:
         device, hours = self.street.devices[index], self.street.now[0].step_hours
-        setpoint_kw = uncontrolled_kw(device, self.street.load_kw[device.home], hours)
+        setpoint_kw = uncontrolled_kw(device, self.street.homes[device.home].load_kw, hours)
         draw(self.street, index, follow_setpoint(device, setpoint_kw, hours))
 
     def balance_homes(self) -> None:
@@ -219,32 +243,28 @@ class Environment(NamedTuple):
 
     def set_gauges(self) -> None:
         gauges.unload(self.street.gauges)
-        for home, load_kw in enumerate(self.street.load_kw):
-            gauges.add_load(self.street.gauges, home, load_kw)
-            gauges.add_kvar(self.street.gauges, home, self.street.load_kvar[home])
-        for device in self.street.devices:
+        for home in range(len(self.street.homes)):
+            gauges.add_load(self.street.gauges, home, self.street.homes[home].load_kw)
+            gauges.add_kvar(self.street.gauges, home, self.street.homes[home].load_kvar)
+        for index in range(len(self.street.devices)):
+            device = self.street.devices[index]
             gauges.add_load(self.street.gauges, device.home, device.held_kw)
 
-    def sort_by_laxity(self) -> None:
-        """By a counting sort: the least laxity goes first.
-
-        A car that is charging counts three quarters of it, so that equals do not keep swapping.
-        """
+    def sort_by_rank(self) -> None:
+        """By a counting sort: the car with the least laxity goes first."""
         now, devices, places = self.street.now[0], self.street.devices, self.ranks
-        unsorted, ranks = self.queue[len(devices) : len(devices) + now.queued], 0
-        for turn, index in enumerate(self.queue[: now.queued]):
-            device, unsorted[turn] = devices[index], index
-            laxity = max(0, car.laxity_steps(device, now.step, now.step_hours))
-            device.rank = min(laxity - laxity // 4 * device.was_on, len(places) - 1)
-            while ranks <= device.rank:
-                places[ranks], ranks = 0, ranks + 1
-            places[device.rank] += 1
-        count = 0
-        for rank in range(ranks):
+        unsorted, count = self.queue[len(devices) : len(devices) + now.queued], 0
+        for rank in range(len(places)):
+            places[rank] = 0
+        for turn in range(now.queued):
+            unsorted[turn] = self.queue[turn]
+            places[np.uint32(devices[unsorted[turn]].rank)] += 1
+        for rank in range(len(places)):
             places[rank], count = count, count + places[rank]
         for index in unsorted:
-            self.queue[places[devices[index].rank]] = index
-            places[devices[index].rank] += 1
+            own = np.uint32(devices[index].rank)
+            self.queue[places[own]] = index
+            places[own] += 1
 
     def close_step(self) -> None:
         """Record the step, and move the clock on."""
@@ -262,7 +282,7 @@ class Environment(NamedTuple):
                     transformer.meter_kw,
                 )
         if now.with_cables:
-            read_cables(self.paths, self.flow.branch_loading_percent, self.street.cable_percent)
+            read_cables(self.paths, self.flow.branch_loading_percent, self.cable_percent)
         metering.send_reports(self.street, self.readings)
         today.peak_kw = max(today.peak_kw, total_kw)
         today.mean_kw += total_kw / now.steps_per_day
@@ -275,9 +295,9 @@ class Linked(NamedTuple):
     """An environment for compiled drivers. They share its long rules, which are slow to compile."""
 
     environment: Environment
-    opening: Any
-    closing: Any
-    solving: Any  # the compiled solver's flow, if there is one
+    opening: Link
+    closing: Link
+    solving: Link
 
     def open_step(self) -> int:
         return call(self.opening)
@@ -289,35 +309,36 @@ class Linked(NamedTuple):
         call(self.closing)
 
 
-def link(physics: BoundKernels, ac: BoundKernels | None) -> Linked:
-    """The caller keeps both of these alive."""
-    opening, closing = map(physics.link, (Environment.open_step, Environment.close_step))
-    return Linked(physics.state, opening, closing, (0, 0) if ac is None else ac.link(solve_ac))  # type: ignore[arg-type]
+def link(environment: Environment, ac: AcState | None) -> Linked:
+    """`ac` is the compiled solver's state, if that is the solver."""
+    opening, closing = (
+        Link(r, environment) for r in (Environment.open_step, Environment.close_step)
+    )
+    return Linked(environment, opening, closing, Link(solve_ac, ac))
 
 
 @kernel_methods
 class CompiledLoop(NamedTuple):
     """Drives an environment with a compiled controller and the compiled solver."""
 
-    environment: Environment
     linked: Linked
     controller: Any
 
     def play(self, days: Ints, totals: Records) -> bool:
         for row, day in enumerate(days):
-            self.environment.begin_day(day)
-            for _ in range(self.environment.street.now[0].steps_per_day):
+            self.linked.environment.begin_day(day)
+            for _ in range(self.linked.environment.street.now[0].steps_per_day):
                 if not step(self.linked, self):
                     return False
-            totals[row] = self.environment.today[0]
+            totals[row] = self.linked.environment.today[0]
         return True
 
     def handle_events(self) -> None:
-        self.environment.come_and_go()
+        self.linked.environment.come_and_go()
 
     def take_turns(self, queued: int) -> None:
-        for index in self.environment.queue[:queued]:
-            take_turn(self.controller, index)
+        for turn in range(queued):
+            take_turn(self.controller, self.linked.environment.queue[turn])
 
     def solve_grid(self) -> bool:
         return call(self.linked.solving) != 0

@@ -10,7 +10,8 @@ from gridsim.charging.metering import rooms_kw
 from gridsim.charging.street import GUARD, ROOM_NAMES, Street
 from gridsim.devices import car, heat_pump
 from gridsim.devices.device import CAR, HEAT_PUMP, need_kwh
-from gridsim.engine.kernels import kernel
+from gridsim.engine.kernels import Record, kernel
+from gridsim.engine.rows import copy_of
 from gridsim.grid.distribution.gauges import own_voltage, room_kw
 
 
@@ -111,11 +112,12 @@ def signals_of(features: Iterable[str]) -> set[str]:
 
 
 @kernel
-def _rooms_kw(street: Street, index: int, others_kw: float) -> tuple[float, float, float, float]:
+def _rooms_kw(
+    street: Street, device: Record, meter: Record, safe_kw: float, others_kw: float
+) -> tuple[float, float, float, float]:
     """A device's own voltage is never late. With no gauges, it has the transformer's meter."""
-    device, meter, gauges = street.devices[index], street.meters[index], street.gauges
+    gauges = street.gauges
     if not gauges.voltage_rows:
-        safe_kw = SAFE_LOADING * street.transformers[device.transformer].rating_kva
         rooms = -np.inf, np.inf, -safe_kw - others_kw, safe_kw - others_kw
     elif meter.age_steps:
         row, own_kw = gauges.own_rows[device.home], device.power_kw + device.held_kw
@@ -138,15 +140,21 @@ def _rooms_kw(street: Street, index: int, others_kw: float) -> tuple[float, floa
 
 
 @kernel
+def _hour(step: int, steps_per_day: int) -> float:
+    return (step - np.floor(step / steps_per_day) * steps_per_day) * 24 / steps_per_day
+
+
+@kernel
 def read(street: Street, index: int) -> Features:
     """The compiler drops whatever a caller does not use."""
-    now, device = street.now[0], street.devices[index]
-    transformer, hours = street.transformers[device.transformer], now.step_hours
+    now, device = copy_of(street.now[0]), copy_of(street.devices[index])
+    meter, home = copy_of(street.meters[index]), copy_of(street.homes[device.home])
+    transformer, hours = copy_of(street.transformers[device.transformer]), now.step_hours
     here = device.plugged_in & (device.kind == CAR)
     steps_left = here * (device.due_step - now.step)
     laxity = steps_left - here * car.needed_steps(device, hours)
-    voltage_pu, day = street.voltage_pu[device.home] or 1.0, now.steps_per_day
-    meter, drawing_kw = street.meters[index], device.power_kw + device.held_kw
+    voltage_pu, day = home.voltage_pu or 1.0, now.steps_per_day
+    drawing_kw = device.power_kw + device.held_kw
     meter_kw, others_kw = transformer.meter_kw, transformer.meter_kw - drawing_kw
     base_kw, load_kw = transformer.base_kw, transformer.load_kw
     if meter.age_steps:  # an old reading is moved on by the forecast, and trusted less as it ages
@@ -155,7 +163,10 @@ def read(street: Street, index: int) -> Features:
         usual_kw = max(transformer.forecast_kw, meter.level_kw - device.rated_kw / 2)
         heard_kw = meter_kw - meter.own_kw + transformer.forecast_kw - meter.forecast_kw
         others_kw = usual_kw + (heard_kw - usual_kw) / meter.age_steps
-    rooms, live = _rooms_kw(street, index, others_kw), (voltage_pu, 0.0)
+    rooms, live = (
+        _rooms_kw(street, device, meter, SAFE_LOADING * transformer.rating_kva, others_kw),
+        (voltage_pu, 0.0),
+    )
     if street.gauges.voltage_rows:
         live = own_voltage(street.gauges, device.home)
     stay_share = steps_left / max(meter.planned_steps, 1)
@@ -179,13 +190,13 @@ def read(street: Street, index: int) -> Features:
         setpoint_kw=device.setpoint_kw,
         power_kw=device.power_kw,
         hours_left=(steps_left - here * device.idle_steps) * hours,
-        steps_left=float(steps_left),
-        laxity_steps=float(laxity),
+        steps_left=steps_left,
+        laxity_steps=laxity,
         spare_hours=laxity * hours,
         must_charge=1.0 * must_charge,
         arrival_share=device.arrival_share,
-        hour=(now.step + day // 2) % day * 24 / day,
-        hours_since_noon=now.step % day * 24 / day,
+        hour=_hour(now.step + day // 2, day),
+        hours_since_noon=_hour(now.step, day),
         step_hours=hours,
         price=now.price,
         price_score=now.price_score,
@@ -194,14 +205,14 @@ def read(street: Street, index: int) -> Features:
         price_scale=now.price_scale,
         buy_price=meter.buy_price,
         sell_price=meter.sell_price,
-        home_kw=street.load_kw[device.home] - device.power_kw,
+        home_kw=home.load_kw - device.power_kw,
         indoor_c=indoor_c,
         outdoor_c=now.outdoor_c,
         phase=float(device.phase),
         voltage_pu=voltage_pu,
         live_voltage_pu=live[0],
         drop_pu_per_kw=live[1],
-        cable_loading_percent=street.cable_percent[device.home],
+        cable_loading_percent=home.cable_percent,
         voltage_least_kw=rooms[0],
         voltage_most_kw=rooms[1],
         loading_least_kw=rooms[2],
@@ -213,7 +224,7 @@ def read(street: Street, index: int) -> Features:
         transformer_load_kw=load_kw,
         voltage_margin_pu=voltage_pu - now.voltage_floor_pu,
         meter_kw=meter_kw,
-        meter_age_steps=float(meter.age_steps),
+        meter_age_steps=meter.age_steps,
         forecast_kw=transformer.forecast_kw,
         others_kw=others_kw,
         usual_cars_kw=meter.cars_kw,

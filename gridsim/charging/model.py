@@ -56,7 +56,6 @@ class ChargingModel(Simulation):
     environment: Environment
     street: Street
     physics: BoundKernels  # of the environment
-    ac: BoundKernels | None  # of the compiled solver, once a compiled driver needs it
 
     def __init__(self, case: "ChargingCase", label: str, run: int = 0, outside: Any = None) -> None:
         """`outside` is the `Controller` that stands for an RL environment's learners."""
@@ -69,7 +68,8 @@ class ChargingModel(Simulation):
         self.solves_compiled = type(self.solver) is CompiledSolver
         is_dwl = issubclass(kind, DwlCharger)
         self.local_policies = list(policy_weights(case, label)) if is_dwl else []
-        self._create_environment(*kind.needs(case, label))
+        signals, kinds = kind.needs(case, label)
+        self._create_environment(signals, kinds, may_read_more=not outside)
         self.played_days = played_days(self.environment.visits, case.calendar)
         self.steps_per_episode, self.evaluation_episodes = case.steps_per_day, len(self.played_days)
         self.training_episodes = case.scenario.training_days if kind.learns else 0
@@ -95,7 +95,6 @@ class ChargingModel(Simulation):
         self._steps, self._turns_taken = self.street.now["step"], self.street.now["turns_taken"]
         self._step_s, self._all_steps = 60.0 * case.scenario.step_minutes, len(case.conditions)
         self._as_trained: tuple[Records, Records] | None = None
-        self._history_used = False  # result tables share its memory, as a copy could take gigabytes
         self.batch = BatchDriver(self, kind(self)) if self._in_batch and not outside else None
 
     def deciders(self) -> list[Any]:
@@ -130,11 +129,10 @@ class ChargingModel(Simulation):
             self._listen(SIGNALS.keys() - ({"worth"} if not self.case.has_worth else set()))
         for device in self.devices:
             device.reseed(self.case.seeds(self.run, f"device.{device.index}.{learning}"))
-        if self._history_used and not learning:
-            history = create_run_history(self.case, self.run)
+        if not learning:  # a new one, as the tables of an earlier evaluation share its memory
+            history = create_run_history(self.case, self.run, self.case.evaluation_steps)
             self.environment = self.environment._replace(history=history)
             self._bind_environment()
-        self._history_used |= not learning
 
     def begin_episode(self, episode: int) -> None:
         self.physics.begin_day(self._begin(episode))
@@ -228,7 +226,9 @@ class ChargingModel(Simulation):
             )
         return self._runs_users_code()
 
-    def _create_environment(self, signals: set[str], kinds: Sequence[str]) -> None:
+    def _create_environment(
+        self, signals: set[str], kinds: Sequence[str], may_read_more: bool
+    ) -> None:
         """An agent or a policy of the user's may read the network, so it has the gauges too."""
         case, classes = self.case, [self.agent_class, *map(policy_class, self.local_policies)]
         gauges = case.gauges_for(
@@ -236,7 +236,9 @@ class ChargingModel(Simulation):
         )
         flow = self.solver.flow.of_homes(len(case.feeder.home_loads))
         share = getattr(self.method, "participation", 1.0)
-        self.environment = create_environment(case, self.run, flow, share, kinds, gauges)
+        self.environment = create_environment(
+            case, self.run, flow, share, kinds, gauges, signals, may_read_more
+        )
         self.street, self.totals = self.environment.street, self.environment.today
         is_users = not (signals or is_built_in(self.agent_class))
         self.street.now["by_laxity"] = is_users or bool(signals & {"fill_level", "pause"})
@@ -262,17 +264,16 @@ class ChargingModel(Simulation):
 
     @cached_property
     def linked(self) -> Linked:
-        if isinstance(self.solver, CompiledSolver):
-            self.ac = BoundKernels(self.solver.state_on_clock(self.street.now["step"]))
-        return link(self.physics, self.ac)
+        if not isinstance(self.solver, CompiledSolver):
+            return link(self.environment, None)
+        return link(self.environment, self.solver.state_on_clock(self.street.now["step"]))
 
     @cached_property
     def _loop(self) -> BoundKernels:
-        return BoundKernels(CompiledLoop(self.environment, self.linked, self.controller))
+        return BoundKernels(CompiledLoop(self.linked, self.controller))
 
     def _bind_environment(self) -> None:
         self.physics = BoundKernels(self.environment)
-        self.ac = None
         for stale in ("linked", "_loop"):
             self.__dict__.pop(stale, None)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridsim.devices.device import NEVER, PV, follow_setpoint
+from gridsim.engine.columns import Columns
 from gridsim.engine.kernels import Floats, Ints, Records, kernel, layout
 from gridsim.grid.distribution.gauges import Gauges, add_load
 
@@ -47,6 +48,7 @@ TRANSFORMER = layout(
     fixed_kw=float,  # that, and the devices that take no turn
     meter_kw=float,  # all that is drawn at this moment, losses aside
     forecast_kw=float,  # of base_kw
+    is_overloaded=bool,  # or any line is, in this step: see rewards.py
     congested_step=int,  # the last in which its network broke a limit
     congested_kw=float,  # its load then
     # What a central controller knows.
@@ -57,15 +59,15 @@ TRANSFORMER = layout(
     horizon=int,  # steps until the last of its waiting cars leaves
 )
 METER = layout(  # what one charger has heard and worked out: see metering.py
-    age_steps=int,  # of its reading; 0 if it sees the meter live
+    age_steps=float,  # of its reading; 0 if it sees the meter live
     lost=bool,  # whether nothing reached it in this step
     read_step=int,
     **dict.fromkeys(["meter_kw", "base_kw", "forecast_kw", "own_kw"], float),  # in that step
     cars_kw=float,  # the running mean of the meter above the forecast, during its stays
-    count=int,
+    count=float,
     visit=int,  # that it has planned
     planned_until=int,
-    planned_steps=int,
+    planned_steps=float,
     **dict.fromkeys(["planned_kwh", "level_kw", "valley_kw", "room_kw"], float),
     **dict.fromkeys(["need_share", "valley_share"], float),
     **dict.fromkeys(["buy_price", "sell_price"], float),  # see worth.py
@@ -78,34 +80,49 @@ HABIT = layout(home_kw=np.float32, use_kwh=np.float32, days=np.float32)  # runni
 
 class Street(NamedTuple):
     now: Records
-    devices: Records
+    devices: Columns
     starts: Ints  # where each kind begins among the devices, and where the last ends
-    meters: Records  # by device
+    meters: Columns  # by device
     habits: Records  # by device and step of the day
     transformers: Records
-    load_kw: Floats  # by home, its devices included: the solver's input
-    load_kvar: Floats
-    voltage_pu: Floats  # by home: the solver's output
-    cable_percent: Floats  # by home: the highest loading on its way to the supply
+    # `load_kw` with its devices and `load_kvar` are the solver's inputs, and `voltage_pu` is its
+    # output. `cable_percent` is the highest loading on the home's way to the supply.
+    homes: Columns
     gauges: Gauges  # with no rows where the network is strong
+
+    @property
+    def load_kw(self) -> Floats:
+        return self.homes["load_kw"]
+
+    @property
+    def load_kvar(self) -> Floats:
+        return self.homes["load_kvar"]
 
 
 @kernel
 def apply_setpoint(street: Street, setpoint_kw: float, index: int) -> None:
     """Take a device's turn. Those that follow see its load."""
-    device, now = street.devices[index], street.now[0]
+    device = street.devices[index]
     if device.rank != NEVER:
-        device.rank = NEVER
-        now.turns_taken += 1
-        street.transformers[device.transformer].meter_kw -= device.held_kw
-        if now.with_worth:
-            _note_habit(street, index)
-        before_kw = device.power_kw + device.held_kw
-        if device.kind == PV:  # until now it gave all that it could
-            draw(street, index, -device.power_kw)
-        draw(street, index, follow_setpoint(device, setpoint_kw, now.step_hours))
-        device.held_kw = 0.0
-        add_load(street.gauges, device.home, device.power_kw - before_kw)
+        device.taken_kw = follow_setpoint(device, setpoint_kw, street.now[0].step_hours)
+        street.now[0].turns_taken += 1
+        switch_over(street, index)
+
+
+@kernel
+def switch_over(street: Street, index: int) -> None:
+    """From the power that a device held until its turn, to that which it has taken."""
+    device = street.devices[index]
+    if street.now[0].with_worth and device.takes_turn:
+        _note_habit(street, index)
+    if device.kind == PV and device.takes_turn:  # until now it gave all that it could
+        add_load(street.gauges, device.home, -device.power_kw)
+        draw(street, index, -device.power_kw)
+    add_load(street.gauges, device.home, device.taken_kw - device.held_kw)
+    street.homes[device.home].load_kw += device.taken_kw
+    street.transformers[device.transformer].load_kw += device.taken_kw
+    street.transformers[device.transformer].meter_kw += device.taken_kw - device.held_kw
+    device.power_kw, device.rank, device.held_kw = device.power_kw + device.taken_kw, NEVER, 0.0
 
 
 @kernel
@@ -113,7 +130,9 @@ def _note_habit(street: Street, index: int) -> None:
     device, now = street.devices[index], street.now[0]
     habit = street.habits[index, now.step % now.steps_per_day]
     habit.days = min(habit.days + 1, HABIT_DAYS)
-    habit.home_kw += (street.load_kw[device.home] - device.power_kw - habit.home_kw) / habit.days
+    habit.home_kw += (
+        street.homes[device.home].load_kw - device.power_kw - habit.home_kw
+    ) / habit.days
     habit.use_kwh += (device.use_kwh - habit.use_kwh) / habit.days
 
 
@@ -121,6 +140,6 @@ def _note_habit(street: Street, index: int) -> None:
 def draw(street: Street, index: int, power_kw: float) -> None:
     device = street.devices[index]
     device.power_kw += power_kw
-    street.load_kw[device.home] += power_kw
+    street.homes[device.home].load_kw += power_kw
     street.transformers[device.transformer].load_kw += power_kw
     street.transformers[device.transformer].meter_kw += power_kw

@@ -64,10 +64,10 @@ def _overfills(street: Street, index: int, prospect: Records, worth: float, marg
     energy_kwh, floor_kwh = device.energy_kwh, min(device.floor_kwh, device.energy_kwh)
     steps, end_kwh, slot = len(prospect), device.energy_kwh, now.step % now.steps_per_day
     if device.kind == CAR:  # only the whole steps of its stay are counted on
-        left = max(device.due_step - (device.idle_steps > 0) - now.step, 1)
+        left = max(int(device.due_step) - (device.idle_steps > 0) - now.step, 1)
         steps = min(steps, left)
         end_kwh += (device.target_kwh - end_kwh) * steps / left
-    present_kw, per_margin = street.load_kw[device.home] - device.power_kw, 1 / margin
+    present_kw, per_margin = street.homes[device.home].load_kw - device.power_kw, 1 / margin
     efficiency, use_kwh, growth = device.efficiency, device.use_kwh, 1 / device.kept
     per_out = 1 / device.discharge_efficiency
     for ahead in range(steps):

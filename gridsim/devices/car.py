@@ -59,29 +59,26 @@ def tapered_kwh(car: Record, energy_kwh: float) -> float:
 
 
 @kernel
-def needed_steps(car: Record, step_hours: float) -> int:
+def needed_steps(car: Record, step_hours: float) -> float:
     """How many of its visit's last steps it takes to reach the target."""
     short_kwh = need_kwh(car) - FULL_WITHIN_KWH
     if car.target_kwh > car.taper_kwh:
         full_kwh = untapered_kwh(car, car.target_kwh - FULL_WITHIN_KWH)
         short_kwh = full_kwh - untapered_kwh(car, car.energy_kwh)
     steps = short_kwh / (car.rated_kw * car.efficiency * step_hours)
-    return int(np.ceil(steps + car.idle_steps))
+    return np.ceil(steps + car.idle_steps)
 
 
 @kernel
-def laxity_steps(car: Record, step: int, step_hours: float) -> int:
+def laxity_steps(car: Record, step: int, step_hours: float) -> float:
     """How many more steps a plugged-in car can wait and still reach its target."""
     return car.due_step - step - needed_steps(car, step_hours)
 
 
 @kernel
-def limit_power(car: Record, visits: Records, step: int, step_hours: float) -> None:
+def limit_power(car: Record, step: int, step_hours: float) -> None:
     """Set its range of power, which is less if it is nearly full, or there for only a part."""
-    part = 1.0
-    if not car.arrive_step < step < car.event_step - 1:
-        visit = visits[car.visit]
-        part = min(visit.depart, step + 1) - max(visit.arrive, step)
+    part = min(car.depart, step + 1) - max(car.arrive, step)
     device.limit_power(car, car.rated_kw * part, car.discharge_kw * part, step_hours)
     if car.target_kwh > car.taper_kwh:
         reached_kwh = charged_for(car, car.energy_kwh, part, step_hours)
@@ -127,10 +124,10 @@ def arrive(car: Record, visits: Records, step: int, step_hours: float) -> None:
         visit.arrive = visit.arrive_step = step
     car.energy_kwh = visit.arrive_kwh = energy_on_arrival(car, visit, car.energy_kwh)
     car.plugged_in, car.event_step = True, visit.depart_step
-    car.arrive_step, stated = visit.arrive_step, visit.depart + visit.early
-    car.due_step = int(np.ceil(stated)) if visit.early else visit.depart_step
+    car.arrive, car.depart, stated = visit.arrive, visit.depart, visit.depart + visit.early
+    car.due_step = np.ceil(stated) if visit.early else visit.depart_step
     car.idle_steps = car.due_step - stated
-    car.arrival_share = needed_steps(car, step_hours) / max(car.due_step - car.arrive_step, 1)
+    car.arrival_share = needed_steps(car, step_hours) / max(car.due_step - visit.arrive_step, 1)
 
 
 @kernel
@@ -169,5 +166,8 @@ def start_afresh(car: Record, visits: Records, step: int, step_hours: float) -> 
 
 @kernel
 def _await_arrival(car: Record, visits: Records) -> None:
+    if car.visit > car.first_visit:
+        last = visits[car.visit - 1]
+        car.arrive, car.depart, car.trip_kwh = last.arrive, last.depart, last.trip_kwh
     car.plugged_in = False
     car.event_step = visits[car.visit].arrive_step if car.visit < car.end_visit else NEVER

@@ -15,17 +15,17 @@ NEVER = 2**62  # a step that does not come
 CAR, HEAT_PUMP, OWN, BATTERY, PV = range(5)
 KINDS = ("car", "heat_pump", "own", "battery", "pv")
 
-# The fields that every step reads come first, so that an idle device costs one cache line.
+# Steps that enter into arithmetic are floats, which vector instructions need not convert.
 DEVICE = layout(
     in_service=bool,
     plugged_in=bool,  # always, but for a car
-    was_on=bool,  # in the last step
-    was_active=bool,  # whether this step's values are yet to be cleared
+    is_active=bool,  # whether it can draw or give anything in this step
+    takes_turn=bool,  # whether it is also managed, and so is queued
     kind=np.int8,
     phase=np.int8,  # 0, 1 or 2 for a, b or c; -1 for all three
     winner=np.int16,  # what made its decision
     event_step=int,  # its departure if it is plugged in, or else its next arrival or NEVER
-    rank=int,  # in this step's order of turns, lowest first; NEVER if it has no turn to come
+    rank=float,  # in this step's order of turns, lowest first; NEVER if it has no turn to come
     # In this step. Power is the mean over the step, and positive is consumption.
     power_kw=float,
     handover_kw=float,  # see car.py
@@ -42,21 +42,22 @@ DEVICE = layout(
     use_kwh=float,
     taper_kwh=float,  # see car.py
     # Its place, and its turn.
-    home=np.int32,
-    transformer=np.int32,
+    home=np.uint32,  # unsigned, which spares Numba a test for negative indices
+    transformer=np.uint32,
     managed_from=int,  # the step; until then it is uncontrolled
     min_kw=float,
     setpoint_kw=float,  # what its controller asked for
     hold_kw=float,  # the lowest power that keeps its owner's need within reach
     last_kw=float,  # what it drew in the last step
     held_kw=float,  # what it draws until its turn
+    taken_kw=float,  # and from then on
     queued_kw=float,
     # A car's visits: see car.py.
     first_visit=np.int32,  # they are the rows first_visit to end_visit, in time order
     end_visit=np.int32,
     visit=np.int32,  # the current or next one
-    arrive_step=int,
-    due_step=int,  # the departure that its driver stated
+    **dict.fromkeys(["arrive", "depart", "trip_kwh"], float),  # of this one, or while away its last
+    due_step=float,  # the departure that its driver stated
     idle_steps=float,  # from the stated minute up to `due_step`
     arrival_share=float,  # of its stay, that it needed for charging when it arrived
     # What few devices read.

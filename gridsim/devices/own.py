@@ -65,7 +65,7 @@ class Device(mesa.Agent):
         self.__dict__.update(settings)
         self.index, self._store = index, model.street.devices[index]
         self.home = int(self._store["home"])
-        self.kw, self.capacity_kwh = self._store[["rated_kw", "capacity_kwh"]].tolist()
+        self.kw, self.capacity_kwh = float(self._store.rated_kw), float(self._store.capacity_kwh)
         self._rng = np.random.default_rng(0)
 
     def use_kw(self) -> float:

@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import numba
-import numpy as np
 
 from gridsim.engine.reference import pack, type_of
 
@@ -26,17 +25,8 @@ class BoundKernels(dict[Any, Callable[..., Any]]):
 
     @cached_property
     def address(self) -> Any:
-        self._type, image = pack(self.state)
-        self._image = np.frombuffer(image, np.int64)
+        self._type, self._image = pack(self.state)
         return self._image.ctypes.data
-
-    def link(self, rule: Any) -> Any:
-        """A rule with no further arguments, for `call`. Its callers then need not compile it."""
-        bound = self[rule]
-        if numba.config.DISABLE_JIT:
-            return bound
-        code = rule.callable.overloads[self._type,]
-        return code.library.get_pointer_to_function(code.fndesc.llvm_func_name), self.address
 
     def __getattr__(self, name: str) -> Any:
         setattr(self, name, bound := self[getattr(type(self.state), name)])
@@ -50,11 +40,16 @@ class BoundKernels(dict[Any, Callable[..., Any]]):
         if all(other in (int, float, bool) for other in others):
             entry = rule.callable.compile((self._type, *(type_of(o()) for o in others)))
         else:
-            entry = partial(_call, rule.callable, self._type)
+            entry = partial(_call, rule.callable, self._type, {})
         self[rule] = bound = partial(entry, address)
         vars(bound)["keeps_alive"] = self.state, self._image
         return bound
 
 
-def _call(rule: Any, state_type: Any, address: int, *arguments: Any) -> Any:
-    return rule.compile((state_type, *map(type_of, arguments)))(address, *arguments)
+def _call(
+    rule: Any, state_type: Any, entries: dict[Any, Any], address: int, *arguments: Any
+) -> Any:
+    """Numba makes each type only once, and hashing one takes far longer than this call."""
+    if (kinds := tuple(map(id, map(type_of, arguments)))) not in entries:
+        entries[kinds] = rule.compile((state_type, *map(type_of, arguments)))
+    return entries[kinds](address, *arguments)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, get_args
 import numpy as np
 from numba.extending import overload
 
-from gridsim.engine.kernels import Ints, layout
+from gridsim.engine.kernels import Ints
 from gridsim.errors import InputError, suggest
 
 Class = TypeVar("Class", bound=type)
@@ -43,24 +43,29 @@ def positions(features: Any, names: Iterable[str]) -> Ints:
     return np.array([features._fields.index(name) for name in names], np.int64)
 
 
-def copy_features(seen: Any, low: Any, high: Any, row: Any) -> None:
-    """Fill a record with the features that its fields name, within the bounds of two others."""
-    for name in row.dtype.names:
-        row[name] = min(max(getattr(seen, name), low[name]), high[name])
-
-
-@overload(copy_features, strict=False, jit_options={"_nrt": False, "forceinline": True})
-def _compile_copy(seen: Any, low: Any, high: Any, row: Any) -> Any:
-    """Written out field by field, so that the compiler drops the features that are not chosen."""
-    lines = [f"    row.{n} = min(max(float32(seen.{n}), low.{n}), high.{n})" for n in row.fields]
-    scope: dict[str, Any] = {"float32": np.float32}
-    exec("\n".join(["def copy(seen, low, high, row):", *lines]), scope)
-    return scope["copy"]
-
-
-def row_layout(features: Any, names: Sequence[str]) -> np.dtype[np.void]:
-    """A record of these features, which has the memory of a row of float32."""
+def check_names(features: Any, names: Sequence[str]) -> None:
     positions(features, names)
     if not names or len(set(names)) < len(names):
         raise InputError("Name at least one feature, and none of them twice.")
-    return layout(**dict.fromkeys(names, np.float32))
+
+
+def _for_each_field(parameters: str, line: str) -> Callable[..., None]:
+    """A rule written out for each field of `row`, so that the compiler can drop the rest."""
+
+    def written_out(names: Iterable[str]) -> Any:
+        scope: dict[str, Any] = {"float32": np.float32}
+        exec(f"def rule({parameters}):" + "".join(f"\n {line.format(n)}" for n in names), scope)
+        return scope["rule"]
+
+    def rule(row: Any, *others: Any) -> None:
+        written_out(row.dtype.names)(row, *others)
+
+    options = {"_nrt": False, "forceinline": True}
+    overload(rule, strict=False, jit_options=options)(lambda row, *others: written_out(row.fields))
+    return rule
+
+
+copy_features = _for_each_field("row, *given", "row.{0} = given[0].{0}")
+clip_features = _for_each_field(
+    "row, *given", "row.{0} = min(max(float32(given[0].{0}), given[1].{0}), given[2].{0})"
+)

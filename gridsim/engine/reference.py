@@ -16,18 +16,37 @@ from numba.core.imputils import lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, intrinsic, models, overload, register_model, unbox
 
+from gridsim.engine.columns import Columns
+from gridsim.engine.rows import Fixed, Row, Table
+
 WORD_BYTES = 8
+NUMBERS = {int: types.int64, Fixed: types.int64, float: types.float64, bool: types.boolean}
 
 
 class Reference(types.Type):
-    """The Numba type of a state's address. `fields` has the type and offset of each field."""
+    """The Numba type of a state's address. A field has a place, a type and any fixed value."""
 
-    def __init__(self, instance_class: Any, fields: tuple[tuple[Any, int], ...]) -> None:
+    def __init__(self, instance_class: Any, fields: tuple[tuple[int, Any, Any], ...]) -> None:
         self.instance_class = instance_class
         self.fields = dict(zip(instance_class._fields, fields, strict=True))
         digest = sha256(repr((instance_class, fields)).encode()).hexdigest()
         super().__init__(f"{instance_class.__name__}_{digest[:16]}")
 
+
+class Link:
+    """A kernel with its one argument, for `call`. It is compiled apart, once for all callers."""
+
+    def __init__(self, rule: Any, state: Any) -> None:
+        self.rule, self.state = rule, state
+
+
+class States(list[Any]):
+    """States of one type, which a kernel can index."""
+
+    addresses: Any  # of their images
+
+
+LINK = types.Opaque("link")  # its address, where there are the code's and the way to the state
 
 # Finding the types of a state afresh takes as long as a month of a small street.
 _reference = cache(Reference)
@@ -35,24 +54,71 @@ _array_types: dict[Any, Any] = {}
 
 
 def type_of(value: Any) -> Any:
+    if type(value) in NUMBERS:
+        return NUMBERS[type(value)]
     if not isinstance(value, np.ndarray):
         return numba.typeof(value)
-    key = (value.dtype, value.ndim, value.flags.num)
-    return _array_types.get(key) or _array_types.setdefault(key, numba.typeof(value))
+    dtype = value.dtype
+    key = (dtype, repr(dtype.metadata), value.ndim, value.flags.num)
+    if key not in _array_types:
+        has_rows = dtype.names and not any(dtype[name].shape for name in dtype.names)
+        row = Row(dtype, dtype.metadata) if has_rows else None
+        _array_types[key] = numba.typeof(value).copy(dtype=row)
+    return _array_types[key]
 
 
-def pack(state: Any) -> tuple[Any, bytes]:
+@cache
+def _table(dtype: Any, fixed: Any) -> Table:
+    return Table(Row(dtype, fixed))
+
+
+@cache
+def _code_address(rule: Any, kind: Reference) -> int:
+    rule.callable.compile((kind,))
+    code = rule.callable.overloads[kind,]
+    return code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
+
+
+def pack(state: Any) -> tuple[Any, Any]:
     """The state's type, and its image in memory. Arrays are not copied, so keep them alive."""
-    if hasattr(state, "_fields"):
-        fields, image = [], b""
-        for kind, own in map(pack, state):
-            fields.append((kind, len(image)))
-            image += own
-        return _reference(state.__class__, tuple(fields)), image
-    kind = type_of(state)
-    if isinstance(state, np.ndarray):  # as Numba's ArrayModel has it, with no owner
-        state = (0, 0, state.size, state.itemsize, state.ctypes.data, *state.shape, *state.strides)
-    return kind, np.array(0 if state is None else state).tobytes().ljust(WORD_BYTES, b"\0")
+    words: list[int] = []
+    links: list[tuple[int, Link]] = []
+    packed: dict[int, tuple[Reference, int]] = {}
+
+    def add(value: Any) -> Any:
+        start = len(words)
+        if hasattr(value, "_fields"):
+            fields = [
+                (len(words) - start, add(v), int(v) if isinstance(v, Fixed) else None)
+                for v in value
+            ]
+            packed[id(value)] = _reference(value.__class__, tuple(fields)), start
+            return packed[id(value)][0]
+        if isinstance(value, Link):
+            links.append((start, value))
+            words.extend((0, 0))
+            return LINK
+        if isinstance(value, Columns):
+            words.extend((len(value), *(array.ctypes.data for array in value.arrays.values())))
+            return _table(value.dtype, tuple(value.fixed.items()))
+        if isinstance(value, States):
+            return add(value.addresses).copy(dtype=pack(value[0])[0])
+        if isinstance(value, np.ndarray):  # as Numba's ArrayModel has it, with no owner
+            sizes = (value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides)
+            words.extend((0, 0, *sizes))
+        else:
+            own = np.array(0 if value is None else value).tobytes().ljust(WORD_BYTES, b"\0")
+            words.extend(memoryview(own).cast("q"))
+        return type_of(value)
+
+    kind = add(state)
+    for place, link in links:
+        if link.state is not None:
+            if id(link.state) not in packed:
+                add(link.state)
+            own_kind, start = packed[id(link.state)]
+            words[place : place + 2] = _code_address(link.rule, own_kind), start - place
+    return kind, np.array(words, np.int64)
 
 
 register_model(Reference)(models.OpaqueModel)
@@ -68,40 +134,44 @@ class _Fields(AttributeTemplate):
     key = Reference
 
     def generic_resolve(self, state: Reference, name: str) -> Any:
-        return state.fields[name][0] if name in state.fields else None
+        return state.fields[name][1] if name in state.fields else None
 
 
 @lower_getattr_generic(Reference)
 def _load_field(context: Any, builder: Any, state: Reference, address: Any, name: str) -> Any:
-    kind, offset = state.fields[name]
-    address = builder.gep(address, [ir.IntType(64)(offset)], inbounds=True)
-    if isinstance(kind, Reference):
+    place, kind, constant = state.fields[name]
+    if constant is not None:
+        return context.get_constant(kind, constant)
+    address = builder.gep(address, [ir.IntType(64)(place * WORD_BYTES)], inbounds=True)
+    if isinstance(kind, Reference | Table) or kind == LINK:
         return address
     value = builder.load(builder.bitcast(address, context.get_data_type(kind).as_pointer()))
     value.set_metadata("invariant.load", builder.module.add_metadata([]))
     return context.data_model_manager[kind].from_data(builder, value)
 
 
-def call(link: Any) -> int:
-    """Run a kernel that `BoundKernels.link` has compiled apart, and give its result."""
-    return link()
+def call(link: Link) -> int:
+    return link.rule(link.state)
 
 
 @overload(call, strict=False, jit_options={"_nrt": False, "forceinline": True})
 def _compile_call(link: Any) -> Any:
-    return lambda link: _call_native(link[0], link[1])
+    return lambda link: _call_native(link)
 
 
 @intrinsic
-def _call_native(_: Any, entry: Any, address: Any) -> Any:
+def _call_native(_: Any, link: Any) -> Any:
     """Numba writes a result of up to a word through a pointer, so one signature serves for all."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        words = builder.bitcast(arguments[0], word.as_pointer())
+        code, distance = (builder.load(builder.gep(words, [word(n)])) for n in (0, 1))
         kind = context.call_conv.get_function_type(types.int64, [types.voidptr])
-        function = builder.inttoptr(arguments[0], kind.as_pointer())
-        state = builder.inttoptr(arguments[1], kind.args[-1])
+        function = builder.inttoptr(code, kind.as_pointer())
+        state = builder.bitcast(builder.gep(words, [distance]), kind.args[-1])
         return context.call_conv.call_function(
             builder, function, types.int64, [types.voidptr], [state]
         )[1]
 
-    return types.int64(entry, address), generate
+    return types.int64(link), generate

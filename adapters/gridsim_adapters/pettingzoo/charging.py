@@ -10,7 +10,7 @@ from gymnasium import spaces
 from gridsim.charging.batch import FEATURES, first_unusable
 from gridsim.scenario.base import Scenario
 from gridsim_adapters.pettingzoo.base import GridEnv
-from gridsim_adapters.streets import Run, Task, save, take_up
+from gridsim_adapters.streets import Run, Task
 
 
 class ChargingEnv(GridEnv):
@@ -49,23 +49,26 @@ class ChargingEnv(GridEnv):
         """Play the scenario's run number `seed`, or else the one after the last."""
         following = self._run.number + 1 if self._run else 0
         self.close()
-        self._play(following if seed is None else seed)
+        self._take(Run(self.task, following if seed is None else seed))
+        self._run.batch.terms["guard"] = self.guard
+        self._run.begin()
 
-    def _play(self, number: int) -> None:
-        self._run = Run(self.task, number, (self._observations, self._actions, self._rewards))
-        self._run.batch.state.terms["guard"] = self.guard
-        self._model = self._run.model
+    def _take(self, run: Run) -> None:
+        self._run, self._model = run, run.model
+        self._observations, self._actions, self._rewards = (
+            run.observations,
+            run.actions,
+            run.rewards,
+        )
 
     def _advance(self) -> bool:
         self._require_valid(first_unusable(self._actions, self.task.actions))
         return self._run.advance()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_model": None, "_run": self._run and save(self._run)}
+        return vars(self) | {"_model": None}
 
     def __setstate__(self, members: dict[str, Any]) -> None:
         self.__dict__.update(members)
-        if saved := self._run:
-            self._observations, self._rewards = self._observations.copy(), self._rewards.copy()
-            self._play(saved[0])
-            take_up(self._run, *saved[1:])
+        if self._run:
+            self._take(self._run)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gridsim.charging.features import Features, read
+from gridsim.charging.features import Features
 from gridsim.charging.street import GUARD, Street
 from gridsim.devices.device import NEVER, nearest_kw
-from gridsim.engine.kernels import Records, kernel
+from gridsim.engine.kernels import Record, Records, kernel
 
 WAIT, CHARGE, MATCH, DISCHARGE = range(4)
 ACTIONS = ("wait", "charge", "match", "discharge")
@@ -38,9 +38,8 @@ def setpoint_kw(seen: Features, action: int) -> float:
 
 
 @kernel
-def guarded(street: Street, index: int, power_kw: float, guard: bool) -> float:
+def guarded(device: Record, power_kw: float, guard: bool) -> float:
     """The guard overrules a setpoint that would leave a car short, or a house cold."""
-    device = street.devices[index]
     if guard and power_kw < device.hold_kw and max(power_kw, device.min_kw) < device.hold_kw:
         device.winner = GUARD
         return device.hold_kw
@@ -49,4 +48,4 @@ def guarded(street: Street, index: int, power_kw: float, guard: bool) -> float:
 
 @kernel
 def switched(street: Street, index: int, on: bool, guard: bool) -> float:
-    return guarded(street, index, read(street, index).charger_kw * on, guard)
+    return guarded(street.devices[index], street.devices[index].rated_kw * on, guard)

@@ -4,11 +4,15 @@ It uses the past alone: the base load's mean over earlier days, the cars that ar
 for each car that is away a repeat of its last visit.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gridsim.charging.street import Street
-from gridsim.devices.device import CAR, NEVER, need_kwh
+from gridsim.devices.device import need_kwh
+from gridsim.engine.columns import Columns
 from gridsim.engine.kernels import Floats, Ints, Record, Records, kernel, layout
+from gridsim.engine.rows import copy_of
 
 ERROR_HALF_LIFE_HOURS = 1.0  # of the forecast's present error
 BISECTIONS = 11
@@ -21,10 +25,23 @@ OUTLOOK = layout(
 )
 
 
+BOOKING = layout(first=float, end=float, start=float)  # steps ahead: there, gone, and due to charge
+
+
+class Outlook(NamedTuple):
+    """Scratch."""
+
+    steps: Records
+    bookings: Columns  # by car
+
+
+def create_outlook(transformers: int, steps_per_day: int, cars: int) -> Outlook:
+    steps = np.zeros((transformers, steps_per_day + 2), OUTLOOK)
+    return Outlook(steps, Columns.of(np.zeros(cars, BOOKING)))
+
+
 @kernel
-def broadcast(
-    street: Street, queue: Ints, visits: Records, forecast_kw: Floats, outlook: Records
-) -> None:
+def broadcast(street: Street, queue: Ints, forecast_kw: Floats, outlook: Outlook) -> None:
     """Set `fill_kw` on each transformer that has a car waiting."""
     now = street.now[0]
     kept = 0.5 ** (now.step_hours / ERROR_HALF_LIFE_HOURS)
@@ -32,30 +49,23 @@ def broadcast(
     for index, transformer in enumerate(street.transformers):
         horizon = transformer.horizon
         error_kw = transformer.load_kw - forecast_kw[now.step, index]
-        for ahead, step in enumerate(outlook[index, : horizon + 2]):
+        for ahead, step in enumerate(outlook.steps[index, : horizon + 2]):
             step.base_kw, step.plugged_kw, step.due_kw = transformer.load_kw, 0.0, 0.0
             if ahead < horizon and not np.isnan(error_kw):  # the first day has no forecast
                 step.base_kw = forecast_kw[now.step + ahead, index] + error_kw
                 error_kw *= kept
-    for car in street.devices[
-        : street.starts[CAR + 1]
-    ]:  # only the whole steps of a stay are counted on
-        if car.rank != NEVER:
-            depart = max(car.due_step - (car.idle_steps > 0), now.step + 1)
-            _book(street, outlook, car, now.step, depart, need_kwh(car))
-        elif (
-            car.in_service
-            and now.step >= car.managed_from
-            and not car.plugged_in
-            and car.visit > car.first_visit
-        ):
-            last, day = visits[car.visit - 1], now.steps_per_day
-            arrive, depart = int(np.ceil(last.arrive)), int(np.floor(last.depart))
-            _book(street, outlook, car, arrive + day, depart + day, last.trip_kwh)
+    for index in range(len(outlook.bookings)):
+        car, booking = copy_of(street.devices[index]), outlook.bookings[index]
+        horizon = copy_of(street.transformers[car.transformer]).horizon
+        booking.first, booking.end, booking.start = _booking(car, copy_of(now), horizon)
+    for index in range(len(outlook.bookings)):
+        device, booking = street.devices[index], outlook.bookings[index]
+        if booking.first < booking.end:
+            _book(outlook.steps[device.transformer], booking, device.rated_kw)
     for index, transformer in enumerate(street.transformers):
         transformer.fill_kw = transformer.load_kw
         if transformer.horizon > 0:
-            transformer.fill_kw = _lowest_level(outlook[index, : transformer.horizon])
+            transformer.fill_kw = _lowest_level(outlook.steps[index, : transformer.horizon])
 
 
 @kernel
@@ -66,30 +76,42 @@ def _count_queue(street: Street, queue: Ints) -> None:
         transformer.horizon, transformer.queued_kw = 0, 0.0
     for index in queue:
         car = street.devices[index]
-        transformer, steps_left = street.transformers[car.transformer], car.due_step - now.step
+        transformer, steps_left = street.transformers[car.transformer], int(car.due_step) - now.step
         transformer.horizon = max(transformer.horizon, min(steps_left, now.steps_per_day))
         car.queued_kw = transformer.queued_kw
         transformer.queued_kw += car.rated_kw
 
 
 @kernel
-def _book(
-    street: Street, outlook: Records, car: Record, arrive: int, depart: int, need_kwh: float
-) -> None:
-    """Add the part of a visit that lies within the horizon, with its share of the need."""
-    now, steps = street.now[0], outlook[car.transformer]
-    first = max(arrive - now.step, 0 if car.plugged_in else 1)
-    end = min(depart - now.step, street.transformers[car.transformer].horizon)
-    if end <= first:
-        return
-    busy = need_kwh / (car.rated_kw * car.efficiency * now.step_hours * (depart - arrive))
-    start = end - min(busy, 1.0) * (end - first)
-    idle = start - int(start)
-    steps[first].plugged_kw += car.rated_kw
-    steps[end].plugged_kw -= car.rated_kw
-    steps[int(start)].due_kw += car.rated_kw * (1 - idle)
-    steps[int(start) + 1].due_kw += car.rated_kw * idle
-    steps[end].due_kw -= car.rated_kw
+def _booking(car: Record, now: Record, horizon: int) -> tuple[float, float, float]:
+    """The part of a visit that lies within the horizon, with its share of the need.
+
+    Only the whole steps of a stay are counted on.
+    """
+    arrive, depart = float(now.step), max(car.due_step - (car.idle_steps > 0), now.step + 1)
+    lacking_kwh, counts = need_kwh(car), car.takes_turn
+    if not car.plugged_in:
+        arrive, depart = (
+            np.ceil(car.arrive) + now.steps_per_day,
+            np.floor(car.depart) + now.steps_per_day,
+        )
+        lacking_kwh = car.trip_kwh
+        counts = car.in_service & (now.step >= car.managed_from) & (car.visit > car.first_visit)
+    first = max(arrive - now.step, 0.0 if car.plugged_in else 1.0)
+    end = min(depart - now.step, horizon) if counts else 0.0
+    busy = lacking_kwh / (car.rated_kw * car.efficiency * now.step_hours * (depart - arrive))
+    return first, end, end - min(busy, 1.0) * (end - first)
+
+
+@kernel
+def _book(steps: Records, booking: Record, rated_kw: float) -> None:
+    first, end, start = np.uint32(booking.first), np.uint32(booking.end), np.uint32(booking.start)
+    idle = booking.start - np.floor(booking.start)
+    steps[first].plugged_kw += rated_kw
+    steps[end].plugged_kw -= rated_kw
+    steps[start].due_kw += rated_kw * (1 - idle)
+    steps[start + 1].due_kw += rated_kw * idle
+    steps[end].due_kw -= rated_kw
 
 
 @kernel

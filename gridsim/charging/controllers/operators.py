@@ -36,7 +36,7 @@ def apply_volt_var(street: Street, index: int) -> None:
     share = min(max((abs(above_pu) - VAR_DEADBAND_PU) / VAR_SPAN_PU, 0.0), 1.0)
     kvar = VAR_SHARE * share * device.discharge_kw
     kvar = kvar if above_pu > 0 else -kvar
-    street.load_kvar[device.home] += kvar
+    street.homes[device.home].load_kvar += kvar
     add_kvar(street.gauges, device.home, kvar)
 
 

@@ -56,7 +56,7 @@ def carry_out(street: Street, index: int, action: int, on_meter: bool, guard: bo
         street.devices[index].winner = INERTIA
         action = MATCH if seen.kind_number != CAR else WAIT if power_kw > 0 else CHARGE
         power_kw = setpoint_kw(seen, action)
-    return guarded(street, index, power_kw, guard)
+    return guarded(street.devices[index], power_kw, guard)
 
 
 @kernel
@@ -154,7 +154,7 @@ class Rules(NamedTuple):
                 street, index, least_loss(street, index, self.objectives), True, settings.guard
             )
         elif settings.rule != UNCONTROLLED or seen.kind_number != CAR:
-            return guarded(street, index, self.other_kw(index), settings.guard)
+            return guarded(street.devices[index], self.other_kw(index), settings.guard)
         return switched(street, index, on, settings.guard)
 
     def other_kw(self, index: int) -> float:

@@ -117,9 +117,9 @@ def home_loads(homes: Homes, step: int, load_kw: Floats) -> None:
     """Write each home's base load at this step into `load_kw`."""
     _, steps, columns = homes.profiles_kw.shape
     for shift, day in enumerate(homes.source_days[step // steps]):
-        first = shift * columns
-        for column in range(min(columns, homes.households - first)):
-            load_kw[first + column] = homes.profiles_kw[day, step % steps, column]
+        given_kw, first = homes.profiles_kw[day, step % steps], np.uint64(shift * columns)
+        for column in range(np.uint64(min(columns, max(homes.households - shift * columns, 0)))):
+            load_kw[first + column] = given_kw[column]
     for depot in range(homes.households, len(load_kw)):
         load_kw[depot] = 0.0
 

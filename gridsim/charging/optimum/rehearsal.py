@@ -7,7 +7,7 @@ import numpy as np
 
 from gridsim.charging import environment
 from gridsim.charging.assembly import create_environment
-from gridsim.charging.batch import TERMS, Batch
+from gridsim.charging.batch import create_batch
 from gridsim.devices.device import NEVER
 from gridsim.engine.binding import BoundKernels
 from gridsim.engine.kernels import Floats, as_python
@@ -28,10 +28,8 @@ class Rehearsal:
         )
         self.street = self.environment.street
         self.street.now["learning"], self.street.now["step"] = True, NEVER
-        self._steps_per_day, count = case.steps_per_day, len(self.street.devices)
-        unseen, terms = np.zeros(0, [("soc", np.float32)]), np.zeros(1, TERMS)
-        queue = self.environment.queue
-        self._batch = Batch(self.street, queue, terms, unseen, unseen, np.zeros(count))
+        self._steps_per_day = case.steps_per_day
+        self._batch = create_batch(self.environment)
         self._physics, self._turns = BoundKernels(self.environment), BoundKernels(self._batch)
         self._decide: Callable[[], Floats] = self._batch.decisions.copy
 

@@ -33,7 +33,7 @@ def plan_evaluation(model: "ChargingModel") -> Schedule:
     case, method = model.case, model.method
     inputs = [
         records[name]
-        for records in (model.street.devices, model.environment.visits)
+        for records in (model.street.devices.copy(), model.environment.visits)
         for name in records.dtype.names
     ]
     key = (*(values.tobytes() for values in inputs), method.objective, method.time_limit_s)
@@ -46,7 +46,7 @@ def plan_evaluation(model: "ChargingModel") -> Schedule:
 
 def _plan(model: "ChargingModel", network: Network) -> Schedule:
     """The planner of on/off cars is far quicker, so it goes first wherever it applies."""
-    method, devices = model.method, model.street.devices
+    method, devices = model.method, model.street.devices.copy()
     budget = Budget(method.time_limit_s)
     if method.objective == "cost" or not _are_on_off_cars(devices):
         return _plan_devices(model, network, budget, None)[0]

@@ -22,7 +22,8 @@ class Setpoints(NamedTuple):
     def find_ranges(self) -> None:
         """The guard asks a car for full power in its last steps. This asks only for its need."""
         now = self.street.now[0]
-        for index, device in enumerate(self.street.devices):
+        for index in range(len(self.street.devices)):
+            device = self.street.devices[index]
             low_kw, high_kw = min(device.hold_kw, device.max_kw), device.max_kw
             if device.kind == CAR and device.rank != NEVER:
                 gain_kwh = gained_kwh(device, device.rated_kw, now.step_hours)
@@ -41,6 +42,7 @@ class Setpoints(NamedTuple):
 
     def round_off(self) -> None:
         """Make each of `power_kw` the nearest that its device can take, within its range."""
-        for index, device in enumerate(self.street.devices):
+        for index in range(len(self.street.devices)):
+            device = self.street.devices[index]
             power_kw = max(nearest_kw(device, self.power_kw[index]), self.low_kw[index])
             self.power_kw[index] = min(power_kw, self.high_kw[index])

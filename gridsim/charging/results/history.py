@@ -68,7 +68,7 @@ def create_history(
         (feeder.grid.voltage_pu.min, feeder.grid.voltage_pu.max),
         np.zeros(homes, HOME_BOOK),
         np.zeros(devices, DEVICE_BOOK),
-        np.r_[np.zeros(WORST_STEPS, np.int64), rng.integers(steps, size=SAMPLED_STEPS)],
+        np.r_[np.zeros(WORST_STEPS, np.int64), rng.integers(max(steps, 1), size=SAMPLED_STEPS)],
         np.zeros((WORST_STEPS + SAMPLED_STEPS, 2, homes)),
     )
 
@@ -97,7 +97,7 @@ def record(history: History, street: Street, flow: Flow) -> None:
         _record_kind(history, street, PV, row),
     )
     for home in range(len(history.homes) * now.has_tariff):
-        book, net_kwh = history.homes[home], street.load_kw[home] * now.step_hours
+        book, net_kwh = history.homes[home], street.homes[home].load_kw * now.step_hours
         book.import_kwh += max(net_kwh, 0.0)
         book.export_kwh += max(-net_kwh, 0.0)
         book.energy_cost += net_kwh * (now.price if net_kwh > 0 else now.export_price)

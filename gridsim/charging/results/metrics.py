@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def measure(
     case: "ChargingCase", environment: Environment
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-    devices, history = environment.street.devices, environment.history
+    devices, history = environment.street.devices.copy(), environment.history
     cars = devices[: case.car_count]
     loading_percent = history.transformers["loading_percent"]
     heat_c = hot_spot_c(loading_percent, case.scenario.step_minutes, case.scenario.ambient_c)

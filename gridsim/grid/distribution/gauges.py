@@ -182,7 +182,7 @@ def unload(gauges: Gauges) -> None:
 
 @kernel
 def add_load(gauges: Gauges, home: int, load_kw: float) -> None:
-    if load_kw and gauges.voltage_rows:
+    if gauges.voltage_rows and load_kw:
         live, slopes = gauges.live[gauges.transformers[home]], gauges.slopes[home]
         for row in range(len(live)):
             live[row] += slopes[row] * load_kw

@@ -91,7 +91,7 @@ class Forecaster:
             corrected(other_kw[:, None], other_now_kw)[:, 0],
             edges[:-1] - case.steps_per_day * (edges[:-1] > edges[0]),
             block_conditions(self._conditions(hours), edges),
-            street.devices,
+            street.devices.copy(),
             np.append(
                 self._car_stays(edges[-1], early_hours),
                 lasting_stays(street, is_managed(street.devices)),

@@ -161,6 +161,6 @@ class Foresight:
             block_means(self._other_kw[rows], edges),
             edges[:-1],
             block_conditions(case.conditions[self.steps[rows]], edges),
-            devices,
+            devices.copy(),
             np.append(stays, lasting_stays(self._street, chosen)),
         )

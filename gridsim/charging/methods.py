@@ -1,5 +1,6 @@
 """The settings of each type of charging method."""
 
+from inspect import get_annotations
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -31,9 +32,7 @@ class ChargingMethod(Method):
     @property
     def participation(self) -> float:
         """`share`, unless a plug-in's settings give that key a meaning of their own."""
-        classes = (
-            cls for cls in type(self).mro() if "share" in vars(cls).get("__annotations__", ())
-        )
+        classes = (cls for cls in type(self).mro() if "share" in get_annotations(cls))
         return self.share if next(classes) is ChargingMethod else 1.0
 
 

@@ -8,6 +8,7 @@ from pytest import approx
 
 from gridsim.charging.optimum.on_off.planning import plan_charging
 from gridsim.charging.optimum.on_off.sessions import SESSION
+from gridsim.charging.optimum.program import Budget
 
 
 def drawn_kw(session, steps_on, steps):
@@ -27,10 +28,10 @@ def every_way(session, steps):
     return ways[ways.sum(axis=1) > ways.sum(axis=1).max() - 1e-9]
 
 
-@pytest.mark.parametrize("whole_steps", [True, False])
+@pytest.mark.parametrize(("whole_steps", "like_cars"), [(True, 1), (True, 2), (True, 3), (False, 1)])
 @pytest.mark.parametrize("days", [1, 2])
 @pytest.mark.parametrize("seed", range(12))
-def test_the_plan_is_the_best_and_the_bound_holds(seed, days, whole_steps):
+def test_the_plan_is_the_best_and_the_bound_holds(seed, days, whole_steps, like_cars):
     rng, steps = np.random.default_rng(seed), 8
     base_kw, sessions = rng.uniform(-1, 5, steps), np.zeros(3, SESSION)
     sessions["car"], sessions["charger_kw"] = range(3), rng.choice([1.5, 3.7], 3)
@@ -39,11 +40,13 @@ def test_the_plan_is_the_best_and_the_bound_holds(seed, days, whole_steps):
     sessions["depart"] -= rng.random(3)
     if not whole_steps:
         sessions["arrive"] += rng.random(3)
+    sessions[:like_cars] = sessions[0]
+    sessions["car"] = range(3)
     ways = [every_way(session, steps) for session in sessions]
     loads_kw = np.array([base_kw + sum(choice) for choice in product(*ways)])
     peaks_kw = loads_kw.reshape(len(loads_kw), days, -1).max(axis=2)
 
-    plan = plan_charging(base_kw[:, None], sessions, 1.0, steps // days, 60)
+    plan = plan_charging(base_kw[:, None], sessions, 1.0, steps // days, Budget())
     for session, own_kw, allowed in zip(sessions, plan.power_kw, ways, strict=True):
         assert own_kw == approx(drawn_kw(session, np.flatnonzero(own_kw), steps))
         assert any(np.allclose(own_kw, way) for way in allowed)
@@ -61,19 +64,19 @@ def test_a_hidden_level_packing_of_too_many_cars_for_highs_is_nearly_found(seed)
     sessions["charger_kw"] = rng.choice([2.3, 3.7, 7.4], 20)
     sessions["grid_kwh"] = sessions["charger_kw"] * (busy := rng.integers(2, 12, 20))
     base_kw = 50 - sessions["charger_kw"] @ rng.permuted(np.arange(steps) < busy[:, None], axis=1)
-    plan = plan_charging(base_kw[:, None], sessions, 1.0, steps, 60)
+    plan = plan_charging(base_kw[:, None], sessions, 1.0, steps, Budget())
     assert np.count_nonzero(plan.power_kw, axis=1).tolist() == busy.tolist()
     assert plan.bound_kw[0] == approx(50) and (base_kw + plan.power_kw.sum(axis=0)).max() < 51
 
 
 def test_the_rest_of_the_day_is_flat():
     sessions = np.array([(car, 0, 1, 5, 1.0, 2.0) for car in range(3)], SESSION)
-    plan = plan_charging(np.array([[9.0, 2, 0, 1, 3]]).T, sessions, 1.0, 5, 60)
+    plan = plan_charging(np.array([[9.0, 2, 0, 1, 3]]).T, sessions, 1.0, 5, Budget())
     assert plan.power_kw.sum(axis=0).tolist() == [0, 1, 3, 2, 0]
 
 
 def test_no_transformer_takes_a_higher_peak_to_flatten_the_sum():
     sessions = np.array([(0, 0, 0, 2, 1.0, 1.0)], SESSION)
-    plan = plan_charging(np.array([[3.0, 0], [1, 9]]), sessions, 1.0, 2, 60)
+    plan = plan_charging(np.array([[3.0, 0], [1, 9]]), sessions, 1.0, 2, Budget())
     assert plan.power_kw.tolist() == [[0, 1]]
     assert plan.bound_kw.tolist() == [10]

@@ -15,13 +15,13 @@ def search(program: Program, problem: Formulation, rounded: Floats, budget: Budg
     """Improve each independent part of a rounded solution of this program."""
     values, count = rounded.copy(), len(rounded)
     _add_binaries(program := program.copy(), problem)
-    if len(program.binaries) > MAX_BINARIES:
+    if len(program.integers) > MAX_BINARIES:
         return values
     rows, columns, _ = program.terms()
     nodes = len(program.cost) + len(program.row_keys)
     links = scipy.sparse.coo_array((rows >= 0, (columns, len(program.cost) + rows)), (nodes, nodes))
     parts = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
-    for part, binaries in zip(*np.unique(parts[program.binaries], return_counts=True), strict=True):
+    for part, binaries in zip(*np.unique(parts[program.integers], return_counts=True), strict=True):
         own, own_rows = np.split(parts == part, [len(program.cost)])
         if binaries <= MAX_BINARIES_A_PART and (found := program.part(own, own_rows).solve(budget)):
             own = own[:count]
@@ -36,7 +36,7 @@ def _add_binaries(program: Program, problem: Formulation) -> None:
     drawn, given = problem.directions
     tempted = problem.waste_pays | np.isin(drawn, stores.drawn[stores.of("least_kw") > 0])
     for first, second in (problem.trades, (drawn[tempted], given[tempted])):
-        side = program.add_binaries(names[first])
+        side = program.add_integers(names[first])
         program.add_rows(names[first], (first, 1), (side, -upper[first]), upper=0)
         program.add_rows(names[first], (second, 1), (side, upper[second]), upper=upper[second])
     for columns, most_kw, sign, end_kwh in (
@@ -46,7 +46,7 @@ def _add_binaries(program: Program, problem: Formulation) -> None:
         least_kw = np.minimum(stores.of("least_kw"), most_kw)
         cells = (least_kw > 0) & (program.lower[columns] < upper[columns])
         power, least_kw, energy = columns[cells], least_kw[cells], stores.energy[cells]
-        on, stops = program.add_binaries(names[power]), program.add_binaries(names[power])
+        on, stops = program.add_integers(names[power]), program.add_integers(names[power])
         program.add_rows(names[power], (power, 1), (on, -upper[power]), upper=0)
         program.add_rows(names[power], (power, 1), (on, -least_kw), (stops, least_kw), lower=0)
         far_kwh = (program.lower if sign > 0 else upper)[energy]

@@ -45,10 +45,11 @@ def keys(name: str, owner: Any, step: Any) -> Ints:
 class Program:
     """Minimises `cost @ x + constant`."""
 
-    def __init__(self) -> None:
+    def __init__(self, **options: Any) -> None:
+        self.options = OPTIONS | options
         self.cost, self.lower, self.upper = np.zeros((3, 0))
         self.row_lower, self.row_upper = np.zeros((2, 0))
-        self.column_keys, self.row_keys, self.binaries = np.zeros((3, 0), np.int64)
+        self.column_keys, self.row_keys, self.integers = np.zeros((3, 0), np.int64)
         self.constant = 0.0
         self._terms: list[Any] = []
         self._highs: Any = None
@@ -68,9 +69,9 @@ class Program:
         )
         return np.arange(first, len(self.cost))
 
-    def add_binaries(self, keys: Ints) -> Ints:
-        columns = self.add_columns(keys, upper=1)
-        self.binaries = np.append(self.binaries, columns)
+    def add_integers(self, keys: Ints, upper: Any = 1) -> Ints:
+        columns = self.add_columns(keys, upper=upper)
+        self.integers = np.append(self.integers, columns)
         return columns
 
     def add_rows(
@@ -102,20 +103,20 @@ class Program:
         part.add_rows(self.row_keys[rows], lower=self.row_lower[rows], upper=self.row_upper[rows])
         row, column, value = self.terms()
         part.add_terms(new_rows[row[rows[row]]], new_columns[column[rows[row]]], value[rows[row]])
-        part.binaries = new_columns[self.binaries[columns[self.binaries]]]
+        part.integers = new_columns[self.integers[columns[self.integers]]]
         return part
 
     def solve(
         self, budget: Budget, start: Solution | None = None, interior: bool = False
     ) -> Solution | None:
-        """None if no solution is found in time. One with binaries may not be the best.
+        """None if no solution is found in time. One with integers may not be the best.
 
         With `interior`, an interior-point method takes the place of the simplex and its start.
         """
         if not len(self.cost):
             return Solution(self.cost, self.row_lower * 0, self.constant, *np.zeros((2, 1), int))
         self._highs = highs = highspy.Highs()
-        for name, value in OPTIONS.items():
+        for name, value in self.options.items():
             highs.setOptionValue(name, value)
         self._pass_to(highs)
         if interior:
@@ -134,8 +135,13 @@ class Program:
         )
         return self._run(budget)
 
+    def dual_bound(self) -> float:
+        """What `solve` has proven of a program with integers: no solution costs less."""
+        infeasible = self._highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible
+        return np.inf if infeasible else self._highs.getInfo().mip_dual_bound
+
     def _run(self, budget: Budget) -> Solution | None:
-        highs, mixed = self._highs, len(self.binaries) > 0
+        highs, mixed = self._highs, len(self.integers) > 0
         self._passed = np.array([self.cost, self.lower, self.upper])
         highs.setOptionValue("time_limit", highs.getRunTime() + max(budget.left_s, 0.0))
         started = process_time()
@@ -157,7 +163,7 @@ class Program:
         rows, columns, values = self.terms()
         order = np.argsort(columns, kind="stable")
         starts = np.searchsorted(columns[order], np.arange(len(self.cost)))
-        integrality = np.bincount(self.binaries, minlength=len(self.cost))
+        integrality = np.bincount(self.integers, minlength=len(self.cost))
         highs.passModel(
             *(len(self.cost), len(self.row_keys), len(values)),
             *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), self.constant),

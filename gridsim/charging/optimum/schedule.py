@@ -51,10 +51,10 @@ def _plan(model: "ChargingModel", network: Network) -> Schedule:
     if method.objective == "cost" or not _are_on_off_cars(devices):
         return _plan_devices(model, network, budget, None)[0]
     cars = plan_cars(
-        model.case, devices, model.environment.visits, model.played_days, method.time_limit_s
+        model.case, devices, model.environment.visits, model.played_days, budget
     )
     excess, only_supplies = _check(model, network, cars.power_kw)
-    notices = _notices(model, excess, cars.timed_out)
+    notices = _notices(model, excess, budget.left_s <= 0)
     metrics, tables = {"peak_bound_kw": cars.bound_kw}, {"bounds": cars.days}
     schedule = Schedule((cars.power_kw > 0) * devices["rated_kw"], True, metrics, tables, notices)
     if excess.max() <= 0 or (only_supplies and excess.max() > HOPELESS_PERCENT):

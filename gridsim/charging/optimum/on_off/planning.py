@@ -1,23 +1,22 @@
 """Flattens the whole horizon, presses down the peaks in doubt, and has HiGHS settle them."""
 
 from collections.abc import Iterator
-from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
 
 from gridsim.charging.optimum.on_off.bounds import peak_bounds_kw
 from gridsim.charging.optimum.on_off.flattening import flatten, press
-from gridsim.charging.optimum.on_off.peaks import lower_peaks
+from gridsim.charging.optimum.on_off.peaks import GAP, Days, lower_peaks
 from gridsim.charging.optimum.on_off.sessions import (
     WITHIN_STEPS,
     create_jobs,
     needed_steps,
     opening_steps,
 )
+from gridsim.charging.optimum.program import Budget
 from gridsim.engine.kernels import Floats, Ints, Records
 
-GAP = 0.005  # a peak this close to its bound is left alone
 BISECTIONS = 6
 # The effort that HiGHS is spared: beyond this it takes seconds a day, and gains next to nothing.
 MAX_EFFORT_A_DAY, MAX_EFFORT = 600, 3_000
@@ -27,24 +26,23 @@ class Plan(NamedTuple):
     power_kw: Floats  # by car and step
     bound_kw: Floats  # by day: no plan that serves every car has a lower peak, without losses
     proofs: list[tuple[slice, float]]  # runs of days, each with a bound on the sum of its peaks
-    timed_out: bool  # if so, a faster machine might find a better plan
 
 
 def plan_charging(
-    base_kw: Floats, sessions: Records, step_hours: float, steps_per_day: int, time_limit_s: float
+    base_kw: Floats, sessions: Records, step_hours: float, steps_per_day: int, budget: Budget
 ) -> Plan:
     """Serve every session. Steps count from the start of `base_kw`, which covers whole days.
 
     `base_kw` is by step and transformer. Each transformer is given its own lowest peaks, so that
     none is overloaded for the sake of the sum, which is then flattened under those peaks.
     """
-    deadline, steps = monotonic() + time_limit_s, len(base_kw)
+    steps = len(base_kw)
     power_kw = np.zeros((sessions["car"].max(initial=-1) + 1, steps))
     needed, opening = needed_steps(sessions, step_hours), opening_steps(sessions, step_hours)
     later = sessions["depart"] - np.ceil(sessions["arrive"])
     opening *= needed > later + WITHIN_STEPS  # a part of a step is used only where it must be
     opening_at = (sessions["car"], sessions["arrive"].astype(int))
-    fixed_kw, parts, timed_out = base_kw.copy(), [], False
+    fixed_kw, parts = base_kw.copy(), []
     np.add.at(fixed_kw, (opening_at[1], sessions["transformer"]), opening * sessions["charger_kw"])
     for transformer, own_kw in enumerate(fixed_kw.T.copy()):
         own = sessions["transformer"] == transformer
@@ -56,9 +54,8 @@ def plan_charging(
         bound_kw = peak_bounds_kw(
             base_kw[:, transformer], load_kw, sessions[own], step_hours, steps_per_day
         )
-        proofs, late = _lower_peaks(rows_kw, own_kw, jobs, bound_kw, deadline)
+        proofs = _lower_peaks(rows_kw, own_kw, jobs, bound_kw, budget)
         parts.append((cars, rows_kw, own_kw, jobs))
-        timed_out |= late
     total_kw = fixed_kw.sum(axis=1) + sum(rows_kw.sum(axis=0) for _, rows_kw, *_ in parts)
     for cars, rows_kw, own_kw, jobs in parts:
         charging_kw = rows_kw.sum(axis=0)
@@ -77,7 +74,7 @@ def plan_charging(
     for days, proven_kw in proofs:
         if days.stop - days.start == 1:
             bound_kw[days] = proven_kw
-    return Plan(power_kw, bound_kw, proofs, timed_out)
+    return Plan(power_kw, bound_kw, proofs)
 
 
 def _peaks_kw(load_kw: Floats, steps_per_day: int) -> Floats:
@@ -85,11 +82,11 @@ def _peaks_kw(load_kw: Floats, steps_per_day: int) -> Floats:
 
 
 def _lower_peaks(
-    power_kw: Floats, base_kw: Floats, jobs: Records, bound_kw: Floats, deadline: float
-) -> tuple[list[tuple[slice, float]], bool]:
-    """Improve a flat plan in place. Returns what is proven, and whether the time ran out."""
+    power_kw: Floats, base_kw: Floats, jobs: Records, bound_kw: Floats, budget: Budget
+) -> list[tuple[slice, float]]:
+    """Improve a flat plan in place. Returns what is proven."""
     by_day = np.arange(len(base_kw)).reshape(len(bound_kw), -1)
-    steps_per_day, proofs, timed_out = by_day.shape[1], [], False
+    steps_per_day, proofs = by_day.shape[1], []
     peak_kw = _peaks_kw(base_kw + power_kw.sum(axis=0), steps_per_day)
     for day in np.flatnonzero(peak_kw - bound_kw > GAP * np.abs(peak_kw)):
         _press_day(power_kw, base_kw, jobs, by_day[day], bound_kw[day])
@@ -102,17 +99,13 @@ def _lower_peaks(
         target_kw -= GAP * abs(target_kw)
         effort = (own["end"] - own["start"]).sum() * len(np.unique(own["full_kw"]))
         max_effort = min(MAX_EFFORT, MAX_EFFORT_A_DAY * (days.stop - days.start))
-        if proven_kw < target_kw and 0 < effort <= max_effort:
-            if (left_s := deadline - monotonic()) > 0:
-                search = lower_peaks(
-                    base_kw[first:end], own, bound_kw[days], target_kw, GAP, left_s
-                )
-                proofs.append((days, max(proven_kw, search.bound_kw)))
-                if (found := search.power_kw) is not None:
-                    power_kw[:, first:end] = 0
-                    power_kw[found.row, first + found.col] = found.data
-            timed_out = monotonic() >= deadline
-    return proofs, timed_out
+        if proven_kw < target_kw and 0 < effort <= max_effort and budget.left_s > 0:
+            search = lower_peaks(Days(base_kw[first:end], bound_kw[days], target_kw), own, budget)
+            proofs.append((days, max(proven_kw, search.bound_kw)))
+            if search.power_kw is not None:
+                power_kw[:, first:end] = 0
+                np.add.at(power_kw[:, first:end], own["car"], search.power_kw)
+    return proofs
 
 
 def _press_day(

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from gridsim.charging.inputs.fleet import best_service, car_of_visits
+from gridsim.charging.optimum.on_off.planning import plan_charging
 from gridsim.charging.optimum.on_off.sessions import SESSION, uncontrolled_kw
+from gridsim.charging.optimum.program import Budget
 from gridsim.devices.device import FULL_WITHIN_KWH, NEVER
 from gridsim.engine.kernels import Bools, Floats, Records
 
@@ -18,11 +20,10 @@ class CarPlan(NamedTuple):
     power_kw: Floats  # by played step and car, the uncontrolled ones too
     bound_kw: float  # no method that serves every car has a lower `lossless_peak_kw`
     days: pd.DataFrame  # each one's peak and bound
-    timed_out: bool
 
 
 def plan_cars(
-    case: "ChargingCase", cars: Records, visits: Records, days: range, time_limit_s: float
+    case: "ChargingCase", cars: Records, visits: Records, days: range, budget: Budget
 ) -> CarPlan:
     """The plan gives each car all that it could get, even where that is not all that it needs."""
     first_step = days.start * case.steps_per_day
@@ -42,7 +43,7 @@ def plan_cars(
     for edge in ("arrive", "depart"):
         sessions[edge] = (visits[edge][rows] - first_step).clip(min=0)
     managed = cars["managed_from"][car] < NEVER
-    plan = _schedule(case, sessions, managed, days, time_limit_s)
+    plan = _schedule(case, sessions, managed, days, budget)
     others = sessions[~managed]
     others["transformer"] = others["car"]  # so that each has a column of its own
     plan.power_kw[:] += uncontrolled_kw(others, case.step_hours, *plan.power_kw.shape).round(9)
@@ -50,10 +51,8 @@ def plan_cars(
 
 
 def _schedule(
-    case: "ChargingCase", sessions: Records, managed: Bools, days: range, limit_s: float
+    case: "ChargingCase", sessions: Records, managed: Bools, days: range, budget: Budget
 ) -> CarPlan:
-    from gridsim.charging.optimum.on_off.planning import plan_charging  # SciPy is slow to import
-
     length, cars = case.steps_per_day, case.car_count
     base_kw = case.inputs.base_kw[np.arange(days.start * length, days.stop * length)]
     steps, sessions, others = len(base_kw), sessions[managed], sessions[~managed]
@@ -68,7 +67,7 @@ def _schedule(
         stay = sessions["depart"] - sessions["arrive"]
         sessions["depart"] = sessions["depart"].clip(max=len(base_kw))
         sessions["grid_kwh"] *= (sessions["depart"] - sessions["arrive"]) / stay
-    plan = plan_charging(base_kw, sessions, case.step_hours, length, limit_s)
+    plan = plan_charging(base_kw, sessions, case.step_hours, length, budget)
     by_step_kw, power_kw = np.zeros((steps, cars)), plan.power_kw[:cars, :steps]
     by_step_kw[:, : len(power_kw)] = power_kw.T
     measured = slice(case.first_evaluation_day - days.start, len(days))
@@ -81,4 +80,4 @@ def _schedule(
         if measured.start <= linked.start and linked.stop <= measured.stop
     )
     bound_kw = (table["bound_kw"].sum() + proven_kw) / len(table)
-    return CarPlan(by_step_kw, bound_kw, table, plan.timed_out)
+    return CarPlan(by_step_kw, bound_kw, table)

@@ -37,7 +37,7 @@ def run(
         int | None, typer.Option(metavar="N", help="Worker processes. Default: one a core.")
     ] = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Finish the study in --out, or the latest of its name.")
+        bool, typer.Option("--resume", help="Finish or extend the study in --out, or the latest.")
     ] = False,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")

@@ -42,7 +42,7 @@ class Backlog:
         if point not in self._left:
             point = self._unvisited.popleft() if self._unvisited else self._fullest_point()
         methods = self._left[point]
-        method = min(methods, key=lambda method: self._reluctance(process, point, method))
+        method = min(methods, key=lambda method: self._rank(process, point, method))
         task = methods[method].popleft()
         if not methods[method]:
             del methods[method]
@@ -57,7 +57,7 @@ class Backlog:
     def _fullest_point(self) -> int:
         return max(self._left, key=lambda point: sum(map(len, self._left[point].values())))
 
-    def _reluctance(self, process: Hashable, point: int, method: int) -> float:
+    def _rank(self, process: Hashable, point: int, method: int) -> float:
         """An untried method; then its own, the slowest first; then others', the quickest first."""
         if (first_s := self._first_s.get((point, method))) is None:
             return -math.inf

@@ -1,7 +1,8 @@
 """Keeps a study's runs in a results folder, which can be resumed at any moment.
 
 Each finished run is a file in `partial/`. At the end they are joined into tables, and only then
-does provenance.json list those tables. `partial/` stays for as long as any run is missing.
+does provenance.json list those tables. `partial/` stays for as long as any run is missing. To
+add runs to a finished study, its tables are split into those files again.
 """
 
 import shutil
@@ -18,18 +19,21 @@ from gridsim.experiments.locking import locked
 from gridsim.experiments.parts import Parts
 from gridsim.experiments.provenance import (
     RECORD,
+    SOURCES,
     Record,
+    before_additions,
     changes,
     provenance,
     read_record,
+    settings,
     write_record,
 )
 from gridsim.experiments.results import Results, RunsFailedError
 from gridsim.experiments.study import Study, Task
-from gridsim.scenario.base import Scenario
 from gridsim.scenario.loading import dump
 
 SCENARIO, REPORT, HOSTING = "scenario.yaml", "report.html", "hosting.csv"
+ADDING = "The runs that were being added are missing. Repeat that command with --resume."
 
 
 class Folder:
@@ -38,8 +42,9 @@ class Folder:
     pack_from_bytes = 0.0
 
     def __init__(self, path: Path, study: Study) -> None:
-        self.path, self.study, self.parts = path, study, Parts(path / "partial")
-        self.record = provenance(study) | _settings(study.scenario, study.sweep)
+        self.path, self.study = path, study
+        self.parts = Parts(path / "partial", study.labels)
+        self.record = provenance(study) | settings(study.scenario, study.sweep)
         if (path / RECORD).exists():
             self._resume(read_record(path))
         write_record(path, self.record)
@@ -73,17 +78,23 @@ class Folder:
         return results
 
     def _resume(self, saved: Record) -> None:
-        now = self.record
-        if changed := changes(saved, self.study, now):
+        now, earlier = self.record, before_additions(self.study, saved)
+        if changed := changes(saved, earlier):
             message = (
                 f"cannot be resumed, because these have changed: {some(changed, 10)}. "
-                "Restore them and give the same options, or name a new folder."
+                "Restore them, or name a new folder. Only runs and methods may be added."
             )
             raise InputError(Fault(message, self.path))
-        if saved.get("scenario") != now["scenario"]:  # new `limits`, or files that have moved
+        if earlier is not self.study and _is_complete(saved):
+            parts = Parts(self.parts.folder, earlier.labels)
+            parts.split(
+                Results.read(self.path).tables, sorted(earlier.tasks()), list(earlier.sweep)
+            )
+            saved["failures"] = [ADDING]
+        if saved.get("scenario") != now["scenario"]:  # or new `limits`, or files that have moved
             for name in (REPORT, SCENARIO, HOSTING):
                 (self.path / name).unlink(missing_ok=True)
-        self.record = saved | {"scenario": now["scenario"]}
+        self.record = saved | {key: now[key] for key in ("scenario", "sha256")}
         if not _is_complete(saved):
             self.record["sweep"] = now["sweep"]
             others = [
@@ -98,7 +109,8 @@ class Folder:
         labels = summary.labels_table(self.study, done)
         outcomes, names = self.parts.join(done, labels, self.path)
         _write_table(self.path, "runs", summary.runs_table(labels, outcomes))
-        notices = summary.notices(self.study, done, outcomes)
+        sources = summary.notice_sources(self.study, done, outcomes, self.record.get(SOURCES, {}))
+        self.record[SOURCES], notices = sources, summary.notices(self.study, sources)
         if others := self.record.get("resumed_with"):
             notices.insert(0, f"Resumed with other versions: {', '.join(others)}.")
         write_record(self.path, self.record | _ending(["runs", *names], notices, failures))
@@ -115,13 +127,9 @@ def save(results: Results, folder: str | Path) -> None:
                     shutil.copyfileobj(old, new)
             else:
                 _write_table(path, name, tables[name])
-        record = results.provenance | _settings(results.scenario, results.sweep)
+        record = results.provenance | settings(results.scenario, results.sweep)
         write_record(path, record | _ending(list(tables), results.notices, results.failures))
         _write_summaries(path, results)
-
-
-def _settings(scenario: Scenario, sweep: dict[str, list[Any]]) -> Record:
-    return {"scenario": scenario.model_dump(mode="json"), "sweep": sweep}
 
 
 def _ending(tables: list[str], notices: list[str], failures: list[str]) -> Record:

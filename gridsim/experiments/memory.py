@@ -14,7 +14,7 @@ from gridsim.engine.simulation import Outcome
 from gridsim.experiments import summary
 from gridsim.experiments.parquet import SavedTables, write_frame
 from gridsim.experiments.parts import Parts, pack
-from gridsim.experiments.provenance import provenance
+from gridsim.experiments.provenance import SOURCES, provenance
 from gridsim.experiments.results import Results
 from gridsim.experiments.study import Study, Task
 from gridsim.experiments.tables import labelled
@@ -40,7 +40,7 @@ class Memory:
             return
         if self.parts is None:
             scratch = Path(mkdtemp(prefix="gridsim-"))
-            self.parts = Parts(scratch / "partial")
+            self.parts = Parts(scratch / "partial", self.study.labels)
             weakref.finalize(self.parts, shutil.rmtree, scratch, ignore_errors=True)
         self.parts.save(task, finished)
 
@@ -53,8 +53,9 @@ class Memory:
             outcomes, tables = self._join_on_disk(self.parts, done, labels)
         else:
             outcomes, tables = self._join_in_memory(done, labels)
-        notices = summary.notices(study, done, outcomes)
-        return Results(study.scenario, tables, notices, self.provenance, failures, study.sweep)
+        sources = summary.notice_sources(study, done, outcomes, {})
+        record, notices = self.provenance | {SOURCES: sources}, summary.notices(study, sources)
+        return Results(study.scenario, tables, notices, record, failures, study.sweep)
 
     def _join_in_memory(self, done: Sequence[Task], labels: pd.DataFrame) -> tuple[Any, Any]:
         outcomes = [self.outcomes[task] for task in done]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -111,6 +112,22 @@ class SavedTables(Mapping[str, pd.DataFrame]):
                 if (rows := matching(keys, where)).any():
                     piece = file.read_row_group(group, list(columns), use_threads=False)
                     yield self._to_pandas(piece.filter(rows))
+
+    def by_run(self, name: str, runs: pd.MultiIndex) -> Iterator[pa.Table]:
+        """The rows of each of these runs in turn, without their labels. A run may have none."""
+        with self._open(name) as file:
+            empty = file.schema_arrow.empty_table().drop_columns(runs.names)
+            held, run = [], 0
+            for group in map(file.read_row_group, range(file.num_row_groups)):
+                labels = pd.MultiIndex.from_frame(group.select(runs.names).to_pandas())
+                rows, owners = group.drop_columns(runs.names), runs.get_indexer(labels)
+                start = 0
+                while (stop := owners.searchsorted(run, "right")) < len(rows):
+                    yield pa.concat_tables([*held, rows[start:stop]])
+                    held, run, start = [], run + 1, stop
+                held.append(rows[start:])
+        yield pa.concat_tables(held or [empty])
+        yield from repeat(empty)
 
     @contextmanager
     def _open(self, name: str) -> Iterator[pq.ParquetFile]:

@@ -3,8 +3,10 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -18,13 +20,17 @@ from gridsim.experiments.study import Task
 
 
 def pack(outcome: Outcome) -> bytes:
+    tables = {name: parquet.to_arrow(frame) for name, frame in outcome.tables.items()}
+    return _zipped(outcome.metrics, outcome.notices, tables)
+
+
+def _zipped(metrics: dict[str, Any], notices: list[str], tables: dict[str, pa.Table]) -> bytes:
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with ZipFile(packed := BytesIO(), "w") as archive:
-        rows = {name: len(table) for name, table in outcome.tables.items()}
-        summary = {"metrics": outcome.metrics, "notices": outcome.notices, "rows": rows}
+        rows = {name: len(table) for name, table in tables.items()}
+        summary = {"metrics": metrics, "notices": notices, "rows": rows}
         archive.writestr("summary.json", json.dumps(summary))
-        for name, frame in outcome.tables.items():
-            table = parquet.to_arrow(frame)
+        for name, table in tables.items():
             with (
                 archive.open(f"{name}.arrows", "w", force_zip64=True) as member,
                 pa.ipc.new_stream(member, table.schema, options=options) as stream,
@@ -36,8 +42,10 @@ def pack(outcome: Outcome) -> bytes:
 class Parts:
     """A folder of packed runs."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, labels: Sequence[str]) -> None:
+        """A method's files are named after its label, as further methods may come before it."""
         self.folder = folder
+        self._methods = [sha256(label.encode()).hexdigest()[:12] for label in labels]
 
     def save(self, task: Task, packed: bytes) -> None:
         self.folder.mkdir(exist_ok=True)
@@ -78,6 +86,14 @@ class Parts:
             parquet.write(into / f"{name}.parquet", schema, groups)
         return outcomes, list(holders)
 
+    def split(self, tables: Any, tasks: Sequence[Task], swept: list[str]) -> None:
+        """Undo `join`, apart from the notices. `tasks` are the rows of the saved table `runs`."""
+        runs = tables["runs"].set_index(["method", *swept, "run"])
+        pieces = {name: tables.by_run(name, runs.index) for name in tables}
+        for task in tasks:
+            own = {name: next(piece) for name, piece in pieces.items()}
+            self.save(task, _zipped(own.pop("runs").to_pylist()[0], [], own))
+
     def _row_groups(self, name: str, tasks: dict[int, Task], front: pa.Table) -> Iterator[pa.Table]:
         options = pa.ipc.IpcReadOptions(use_threads=False)
         held, rows, size = [], [], 0
@@ -93,7 +109,7 @@ class Parts:
             yield _labelled(held, front.take(rows))
 
     def _path(self, task: Task) -> Path:
-        return self.folder / f"{task.point}-{task.method}-{task.run}.zip"
+        return self.folder / f"{task.point}-{self._methods[task.method]}-{task.run}.zip"
 
 
 def _labelled(pieces: list[pa.Table], labels: pa.Table) -> pa.Table:

@@ -14,13 +14,16 @@ from gridsim.experiments.files import FORMAT, write_text
 from gridsim.experiments.fingerprint import fingerprint
 from gridsim.experiments.study import Study
 from gridsim.experiments.user_code import loose_modules, registered
+from gridsim.scenario.base import Scenario
+from gridsim.scenario.sweep import keep_methods
 
 RECORD = "provenance.json"
+SOURCES = "notice_sources"
 PACKAGES = ("gridsim-agents", "mesa", "simpy", "pandapower", "numpy", "scipy", "numba", "pandas")
 PRESENTATION = {"limits", "published"}  # no run depends on these keys
 
-# The keys that `provenance` gives; `tables`, `notices` and `failures` once the tables are written;
-# and `scenario`, since users edit scenario.yaml to run it again.
+# The keys that `provenance` gives; `tables`, `notices`, their sources and `failures` once the tables
+# are written; and `scenario`, since users edit scenario.yaml to run it again.
 Record: TypeAlias = dict[str, Any]
 
 
@@ -53,8 +56,24 @@ def provenance(study: Study) -> Record:
     }
 
 
-def changes(saved: Record, study: Study, now: Record) -> list[str]:
+def settings(scenario: Scenario, sweep: dict[str, list[Any]]) -> Record:
+    return {"scenario": scenario.model_dump(mode="json"), "sweep": sweep}
+
+
+def before_additions(study: Study, saved: Record) -> Study:
+    """The study without the methods and the runs that it adds to the saved one."""
+    scenario, old = study.scenario, saved.get("scenario", {})
+    labels = [label for label in study.labels if label in old.get("methods", ())] or study.labels
+    runs = min(scenario.runs, old.get("runs", scenario.runs))
+    if (labels, runs) == (study.labels, scenario.runs):
+        return study
+    fewer = keep_methods(scenario, labels).model_copy(update={"runs": runs})
+    return Study(fewer) if fewer.sweep == scenario.sweep else study
+
+
+def changes(saved: Record, study: Study) -> list[str]:
     """The keys, files and code in which a study differs from the one that was saved."""
+    now = provenance(study) | settings(study.scenario, study.sweep)
     changed = list(_differing(saved["sha256"], now["sha256"]))
     if "scenario" in changed and "scenario" in saved:
         free = {*PRESENTATION, *dict(study.scenario.files())}

@@ -38,8 +38,8 @@ def run(
 ) -> Results:
     """Run a scenario, or the methods in `only`.
 
-    Results are saved if `out` names a folder, and `resume` finishes the study in it. `jobs` is the
-    number of worker processes: by default one a core, started only if the work is long enough.
+    Results are saved if `out` names a folder, and `resume` finishes the study in it or adds runs
+    and methods. `jobs` is the number of worker processes: by default one a core, if it would pay.
     `scheduler` is a Dask scheduler's address, a cluster or a client. `own_process` promises that
     this process does nothing else, so that workers may be forks of it.
     """

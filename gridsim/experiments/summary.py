@@ -12,6 +12,8 @@ from gridsim.experiments.study import Study, Task
 from gridsim.experiments.tables import label_types
 from gridsim.scenario.sweep import describe
 
+Sources = dict[str, tuple[list[str], list[int]]]  # by notice: the methods and points that gave it
+
 
 def labels_table(study: Study, tasks: Sequence[Task]) -> pd.DataFrame:
     """The columns that start every table, with a row for each task."""
@@ -22,18 +24,27 @@ def runs_table(labels: pd.DataFrame, outcomes: Sequence[Outcome]) -> pd.DataFram
     return labels.join(pd.DataFrame([outcome.metrics for outcome in outcomes]))
 
 
-def notices(study: Study, tasks: Sequence[Task], outcomes: Sequence[Outcome]) -> list[str]:
-    """Each notice once, naming its methods and sweep points unless it came from them all."""
-    sources = defaultdict(list)
+def notice_sources(
+    study: Study, tasks: Sequence[Task], outcomes: Sequence[Outcome], earlier: Sources
+) -> Sources:
+    """Those of these runs, added to the `earlier` ones."""
+    labels, points = defaultdict[str, set[str]](set), defaultdict[str, set[int]](set)
+    for notice, (own_labels, own_points) in earlier.items():
+        labels[notice], points[notice] = set(own_labels), set(own_points)
     for task, outcome in zip(tasks, outcomes, strict=True):
         for notice in outcome.notices:
-            sources[notice].append(task)
+            labels[notice].add(study.labels[task.method])
+            points[notice].add(task.point)
+    return {n: (sorted(labels[n], key=study.labels.index), sorted(points[n])) for n in labels}
+
+
+def notices(study: Study, sources: Sources) -> list[str]:
+    """Each notice once, naming its methods and sweep points unless it came from them all."""
     lines = []
-    for notice, own in sources.items():
-        methods, points = sorted({task.method for task in own}), sorted({t.point for t in own})
+    for notice, (labels, points) in sources.items():
         source = []
-        if len(methods) < len(study.labels):
-            source.append(", ".join(study.labels[method] for method in methods))
+        if len(labels) < len(study.labels):
+            source.append(", ".join(labels))
         if len(points) < len(study.points):
             source.append(
                 "at " + some((f"({describe(study.points[p].values)})" for p in points), 3)

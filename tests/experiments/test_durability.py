@@ -8,7 +8,7 @@ from itertools import count
 
 import psutil
 import pytest
-from support import assert_same_results
+from support import assert_same_results, ev9
 
 import gridsim
 from gridsim import InputError, Results, RunError
@@ -28,9 +28,9 @@ main(sys.argv[2:])
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="uses signals and /proc")
 
 
-def resume(lab):
+def resume(lab, overrides=None):
     lab.clear_log()
-    return gridsim.run(lab.scenario(), out=lab.out, resume=True, jobs=1)
+    return gridsim.run(lab.scenario(overrides), out=lab.out, resume=True, jobs=1)
 
 
 def assert_gone(processes):
@@ -41,7 +41,7 @@ def assert_gone(processes):
     assert not [process for process in processes if alive(process)]
 
 
-@pytest.mark.parametrize(("file", "saved"), [("1-0-0.zip", 4), ("grid.parquet", 8)])
+@pytest.mark.parametrize(("file", "saved"), [("partial/.1-", 4), ("grid.parquet", 8)])
 def test_a_kill_in_the_middle_of_a_write(lab, expected, file, saved):
     study = lab.python("-c", KILL_AT_WRITE, file, *lab.arguments, "--jobs", 1)
     assert (study.wait(), lab.saved()) == (-signal.SIGKILL, saved)
@@ -150,7 +150,7 @@ def test_resuming_refuses_what_has_changed(unfinished, file, addition, named):
 
 
 def test_resuming_allows_moved_files_and_repeats_a_damaged_run(unfinished, expected):
-    lab, part = unfinished, unfinished.out / "partial/0-0-0.zip"
+    lab, part = unfinished, min(unfinished.out.glob("partial/0-*-0.zip"))
     part.write_bytes(part.read_bytes()[:-100])
     moved = lab.inputs.rename(lab.inputs.with_name("moved"))
     lab.file, lab.plugin = moved / "study.yaml", moved / "probe.py"
@@ -186,6 +186,67 @@ def test_a_resume_that_is_stopped_leaves_the_earlier_results_readable(unfinished
     with pytest.raises(KeyboardInterrupt):
         gridsim.run(unfinished.scenario(), out=unfinished.out, resume=True, progress=interrupt)
     assert len(Results.read(unfinished.out).runs) == 7
+
+
+def test_a_finished_study_gains_runs_and_methods(lab, expected):
+    gridsim.run(lab.scenario({"runs": 1}), only="long", out=lab.out, jobs=1)
+    assert_same_results(resume(lab), expected)
+    assert len(lab.started()) == 6
+    assert not (lab.out / "partial").exists()
+    assert "runs: 2" in (lab.out / "scenario.yaml").read_text()
+
+
+def test_an_unfinished_study_gains_them_too(lab, expected):
+    lab.order("raise", 2)
+    with pytest.raises(RunError):
+        gridsim.run(lab.scenario({"runs": 1}), only="long", out=lab.out, jobs=1)
+    assert_same_results(resume(lab), expected)
+    assert len(lab.started()) == 7
+
+
+def test_added_runs_and_methods_give_a_fresh_study_s_tables_and_notices(tmp_path, monkeypatch):
+    monkeypatch.setattr("gridsim.viz.report.render_report", lambda results: "a report")
+    monkeypatch.setattr("gridsim.experiments.parquet.ROWS_PER_GROUP", 500)
+    methods = {name: {"type": name} for name in ("uncontrolled", "dwl", "optimum")}
+    keys = {"methods": methods, "sweep": {"fleet.trip_kwh": [10, 19.5]}, "evaluation_days": 1}
+    out = {"out": tmp_path / "grown", "resume": True, "jobs": 1}
+    gridsim.run(ev9(**keys), only="optimum", jobs=1).write(out["out"])
+    gridsim.run(ev9(**keys), only=["dwl", "optimum"], **out)
+    grown = gridsim.run(ev9(**keys, runs=2), **out)
+    fresh = gridsim.run(ev9(**keys, runs=2), out=tmp_path / "fresh", jobs=1)
+    assert_same_results(grown, fresh)
+    assert sorted(grown.notices) == sorted(fresh.notices) != []
+
+
+def test_a_study_that_is_stopped_while_it_grows_keeps_its_results(lab, expected):
+    def interrupt(done, total):
+        if done == 5:
+            raise KeyboardInterrupt
+
+    gridsim.run(lab.scenario({"runs": 1}), out=lab.out, jobs=1)
+    with pytest.raises(KeyboardInterrupt):
+        gridsim.run(lab.scenario(), out=lab.out, resume=True, jobs=1, progress=interrupt)
+    stopped = Results.read(lab.out)
+    assert len(stopped.runs) == 4 and "--resume" in stopped.failures[0]
+    assert_same_results(resume(lab), expected)
+    assert len(lab.started()) == 3
+
+
+@pytest.mark.parametrize(
+    ("overrides", "named"),
+    [
+        ({"runs": 1}, "runs"),
+        ({"runs": 3, "seed": 2}, "seed"),
+        ({"runs": 3, "methods.long.episodes": 6}, "methods.long.episodes"),
+        ({"methods": {"short": {"type": "probe", "episodes": 5}}}, "methods.long"),
+        ({"methods.new": {"type": "probe"}, "sweep.methods.new.gamma": [0, 1]}, ".*sweep"),
+    ],
+)
+def test_growing_never_drops_or_changes_a_run(lab, expected, overrides, named):
+    gridsim.run(lab.scenario(), out=lab.out, jobs=1)
+    with pytest.raises(InputError, match=f"changed: {named}"):
+        resume(lab, overrides)
+    assert_same_results(Results.read(lab.out), expected)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,9 @@ def every_way(session, steps):
     return ways[ways.sum(axis=1) > ways.sum(axis=1).max() - 1e-9]
 
 
-@pytest.mark.parametrize(("whole_steps", "like_cars"), [(True, 1), (True, 2), (True, 3), (False, 1)])
+@pytest.mark.parametrize(
+    ("whole_steps", "like_cars"), [(True, 1), (True, 2), (True, 3), (False, 1)]
+)
 @pytest.mark.parametrize("days", [1, 2])
 @pytest.mark.parametrize("seed", range(12))
 def test_the_plan_is_the_best_and_the_bound_holds(seed, days, whole_steps, like_cars):

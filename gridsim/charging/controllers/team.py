@@ -6,7 +6,6 @@ from inspect import isabstract
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pandapower.topology import create_nxgraph
 
 from gridsim.charging.controllers import objectives, regrets
 from gridsim.charging.controllers.actions import count_actions
@@ -181,6 +180,8 @@ def _neighbours(case: "ChargingCase", method: Dwl, devices: Records, members: In
     for kind in np.unique(devices["kind"][members]):
         peers = members[devices["kind"][members] == kind]
         if method.neighbours == "nearest":
+            from pandapower.topology import create_nxgraph  # slow to import
+
             nodes = dict(zip(peers.tolist(), buses[peers].tolist(), strict=True))
             by_kind.append(
                 neighbours.nearest(create_nxgraph(case.feeder.net), nodes, count, agents)

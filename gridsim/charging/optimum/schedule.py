@@ -50,9 +50,7 @@ def _plan(model: "ChargingModel", network: Network) -> Schedule:
     budget = Budget(method.time_limit_s)
     if method.objective == "cost" or not _are_on_off_cars(devices):
         return _plan_devices(model, network, budget, None)[0]
-    cars = plan_cars(
-        model.case, devices, model.environment.visits, model.played_days, budget
-    )
+    cars = plan_cars(model.case, devices, model.environment.visits, model.played_days, budget)
     excess, only_supplies = _check(model, network, cars.power_kw)
     notices = _notices(model, excess, budget.left_s <= 0)
     metrics, tables = {"peak_bound_kw": cars.bound_kw}, {"bounds": cars.days}

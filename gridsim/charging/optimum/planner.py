@@ -16,6 +16,7 @@ from gridsim.engine.kernels import Bools, Floats, Ints
 MARGIN_PERCENT = 0.03  # that an exact plan keeps from each limit at first: see limits.py
 FREE_ROUNDS, ROUNDS = 4, 12  # of moving the lines either way, and in all
 ROUGH_PERCENT = 2.0  # an error that a rough plan leaves to be corrected as it is followed
+RETRIES, SHUNNED_PERCENT = 3, 3.0  # of whole steps that break a limit, and the room then withheld
 ROUNDINGS = 200
 INTERIOR_COLUMNS = 10_000  # the simplex is slow to level the load of a larger program
 
@@ -55,7 +56,8 @@ class Planner:
         """One that the devices can follow. With `prove`, a small one is also searched in full."""
         if not (relaxed := self._relax(problem, tolerance=0.0)):
             return None
-        switching, least, margin = Switching(problem, relaxed.values), np.inf, MARGIN_PERCENT
+        overloaded, least, margin = self.lines.allowed.any(axis=1), np.inf, MARGIN_PERCENT
+        switching, retries = Switching(problem, relaxed.values, overloaded), 0
         stores, cells = problem.stores, switching.cells
         for _ in range(ROUNDS):
             if len(cells):
@@ -74,8 +76,11 @@ class Planner:
             surprise, _ = self.lines.check(problem, problem.load_kw(values), margin, tighten=True)
             if (broken := np.square(self.lines.excess.clip(min=0)).sum()) < least:
                 least, plan = broken, self._keep(problem, values)
-            if surprise <= 0:
+            # The lines are not exact, so a step that they rule out may yet do better than these.
+            failed = (self.lines.excess.max(axis=1) > 0) & switching.mendable
+            if surprise <= 0 and not (failed.any() and (retries := retries + 1) <= RETRIES):
                 break
+            self.lines.room[failed] -= SHUNNED_PERCENT * (surprise <= 0)
             margin *= 2
         return plan
 

@@ -46,7 +46,8 @@ def round_cars(program: Program, problem: Formulation, values: Floats) -> bool:
     cells = np.flatnonzero(
         (stores.kind == CAR) & single & (free[stores.drawn] | free[stores.given])
     )
-    power_kw, least_kw = _nearest_kw(problem, padded)[cells], stores.of("least_kw")[cells]
+    power_kw, reached_kwh = (by_cell[cells] for by_cell in _nearest_kw(problem, padded))
+    least_kw = stores.of("least_kw")[cells]
     sides = [
         (stores.drawn[cells], power_kw.clip(min=0)),
         (stores.given[cells], -power_kw.clip(max=0)),
@@ -60,11 +61,14 @@ def round_cars(program: Program, problem: Formulation, values: Floats) -> bool:
         stops = settled & (kw < least_kw - WITHIN)
         program.lower[columns[settled]] = np.minimum(kw, least_kw)[settled]
         program.upper[columns[stops]] = kw[stops]
+        ends = stops & (kw > WITHIN)  # so little can be taken only from this same energy
+        energy = stores.energy[cells[ends]]
+        program.lower[energy] = program.upper[energy] = reached_kwh[ends]
     return bool(split.any())
 
 
-def _nearest_kw(problem: Formulation, values: Floats) -> Floats:
-    """By cell: what a car could take instead, from the same energy, and still be filled in time."""
+def _nearest_kw(problem: Formulation, values: Floats) -> tuple[Floats, Floats]:
+    """By cell: what a car could take instead and still be filled in time, and its energy then."""
     stores, energy_kwh = problem.stores, values[problem.stores.energy]
     before_kwh = np.where(stores.is_first, stores.stays["start_kwh"], np.roll(energy_kwh, 1))
 
@@ -81,7 +85,8 @@ def _nearest_kw(problem: Formulation, values: Floats) -> Floats:
     needed_kw = power_for(stores.least_kwh)
     needed_kw = np.where(needed_kw > WITHIN, needed_kw.clip(on_kw, high_kw), needed_kw)
     needed_kw[(-off_kw + WITHIN < needed_kw) & (needed_kw <= WITHIN)] = 0
-    return np.maximum(power_kw, needed_kw)
+    power_kw = np.maximum(power_kw, needed_kw)
+    return power_kw, before_kwh + power_kw * np.where(power_kw > 0, stores.gain, stores.loss)
 
 
 def _choose(program: Program, pairs: Pairs, values: Floats, chosen: Bools) -> tuple[Bools, Bools]:

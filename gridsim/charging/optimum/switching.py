@@ -1,6 +1,7 @@
 """Whole steps for on/off cars: each visit in turn moves to its best steps, given all the rest.
 
-The fine on a line rises for as long as it is crossed: the breakout method (Morris 1993).
+The visits negotiate for the network's room, as in PathFinder (McMurchie and Ebeling 1995). The fine
+for crossing a line rises with each sweep, and more so in the steps where it has often been crossed.
 """
 
 from typing import NamedTuple
@@ -11,12 +12,12 @@ from gridsim.charging.optimum.formulation import DELAY_COST, Formulation
 from gridsim.charging.optimum.limits import Lines
 from gridsim.devices.car import charged_for
 from gridsim.devices.device import CAR
-from gridsim.engine.kernels import Floats, Ints
+from gridsim.engine.kernels import Bools, Floats, Ints
 
-MAX_SWEEPS, HOPELESS_SWEEPS = 60, 3
+MAX_SWEEPS, PATIENCE = 100, 25  # in all, and since the best
 WITHIN_KWH = 1e-7
 FINE = 0.02  # for each kW across a line at first, where a kWh at the highest price is 1
-FINE_GROWTH = 2.0
+FINE_GROWTH, MOST_FINE = 2.0, 1e4  # after each sweep, until it outweighs any price or peak
 
 
 class Way(NamedTuple):
@@ -30,7 +31,8 @@ class Way(NamedTuple):
 class Switching:
     """`cells` are those of the on/off cars that only charge, in blocks of one step."""
 
-    def __init__(self, problem: Formulation, values: Floats) -> None:
+    def __init__(self, problem: Formulation, values: Floats, overloaded: Bools) -> None:
+        """`overloaded` marks the blocks in which even the solution `values` breaks a limit."""
         self._problem, stores, outlook = problem, problem.stores, problem.outlook
         on_off = (stores.of("least_kw") >= stores.of("rated_kw")) & (stores.kind == CAR)
         single = np.cumprod(outlook.steps == 1)[stores.block] > 0
@@ -40,6 +42,8 @@ class Switching:
         self._visits = [(cells, found) for cells, found in ways if found]
         self.cells = np.concatenate([cells[:0], *(cells for cells, _ in self._visits)])
         self.power_kw = stores.power_kw(values)  # by cell
+        self._first_fine = MOST_FINE if overloaded.any() else FINE
+        self.mendable = np.isin(np.arange(len(overloaded)), stores.block[self.cells]) & ~overloaded
         names = ("price", "export_price")
         per_kw = outlook.hours / problem.scale * (len(problem.peaks) == 0)
         self._prices = [outlook.conditions[name] * per_kw for name in names]
@@ -49,19 +53,18 @@ class Switching:
         problem, stores, outlook = self._problem, self._problem.stores, self._problem.outlook
         values = values.copy()
         largest = abs(lines.slopes).max(axis=1)
-        slopes, load_kw = lines.slopes / largest[:, None], problem.load_kw(values)
-        room_kw = lines.room / largest if len(largest) else np.zeros((len(load_kw), 0))
-        hopeless = (load_kw @ slopes.T - room_kw).max(initial=0) > 1e-3
+        slopes = lines.slopes / largest[:, None]
+        room_kw = lines.room / largest if len(largest) else np.zeros((len(outlook.steps), 0))
         values[stores.drawn[self.cells]] = self.power_kw[self.cells]
         load_kw = problem.load_kw(values)
-        across_kw, fines = load_kw @ slopes.T - room_kw, np.full(room_kw.shape, FINE)
-        fines *= 1e6 if hopeless else 1
+        across_kw, history = load_kw @ slopes.T - room_kw, np.ones(room_kw.shape)
         above_kw = np.full(len(load_kw), -np.inf)  # the day's peak in the solution
         if len(problem.peaks):
             peaks_kw = values[problem.peaks][outlook.days - outlook.days[0]]
             above_kw = load_kw.sum(axis=1) + outlook.other_kw - peaks_kw
-        for _ in range(HOPELESS_SWEEPS if hopeless else MAX_SWEEPS):
-            moved = False
+        least, best_kw, best_sweep = np.inf, self.power_kw, 0
+        for sweep in range(MAX_SWEEPS):
+            moved, fines = False, history * min(self._first_fine * FINE_GROWTH**sweep, MOST_FINE)
             for cells, ways in self._visits:
                 home, old_kw = stores.home[cells[0]], self.power_kw[cells]
                 at = slice(stores.block[cells[0]], stores.block[cells[-1]] + 1)
@@ -74,11 +77,14 @@ class Switching:
                 self.power_kw[cells] = new_kw
                 load_kw[at, home], above_kw[at] = others[0] + new_kw, others[1] + new_kw
                 across_kw[at] = over_kw + new_kw[:, None] * slopes[:, home]
-            crossed = across_kw > 1e-6
-            crossed[np.bincount(stores.block[self.cells], minlength=len(crossed)) == 0] = False
-            if not (moved or crossed.any()):
+            crossed = (across_kw > 1e-6) & self.mendable[:, None]
+            if (broken := np.square(across_kw.clip(min=0)).sum()) <= least + 1e-9:
+                best_sweep = sweep if broken < least - 1e-9 else best_sweep
+                least, best_kw = broken, self.power_kw.copy()
+            if not (moved or crossed.any()) or sweep > best_sweep + PATIENCE:
                 break
-            fines[crossed] *= FINE_GROWTH
+            history[crossed] += 1
+        self.power_kw = best_kw
 
     def _best(
         self,

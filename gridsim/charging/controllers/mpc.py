@@ -14,7 +14,7 @@ from gridsim.charging.optimum.limits import open_network
 from gridsim.charging.optimum.outlook import block_edges, steps_in
 from gridsim.charging.optimum.planner import Plan, Planner
 from gridsim.devices.device import NEVER
-from gridsim.engine.kernels import Floats
+from gridsim.engine.kernels import Floats, Ints
 from gridsim.errors import RunError
 from gridsim.registry import register
 
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from gridsim.charging.model import ChargingModel
 
 BLOCK_HOURS = {"cost": 1, "peak": 2}  # after the steps that will be carried out
-EARLY_HOURS = 1.0  # cars are planned to be full this early, so that errors can be made up
+DEPARTURE_QUANTILES = (0, 0.25, 0.5, 0.75, 1)
+# Cars are planned to be full early, so that errors can be made up. Under `peak` that has a price.
+EARLY_HOURS = {"cost": 1.0, "peak": 0.25}
 BROKEN = (
     "mpc could not keep the network's limits with every car and house served, and broke them as "
     "little as it could foresee: see the violations table."
@@ -81,19 +83,31 @@ class Mpc(Controller):
         day = self.model.steps_per_episode
         block = steps_in(BLOCK_HOURS[self.settings.objective], day)
         edges = block_edges(step, step + self._period, (step + day) // block * block, block)
-        for early_hours in (EARLY_HOURS, 0.0):  # but no limit is broken for that
-            problem = Formulation(self._forecaster.outlook(edges, early_hours))
-            if self.settings.objective == "cost":
-                problem.add_bill()
-            else:
-                problem.add_peaks(self._peak_kw)
-                problem.add_highest_peak()
-            problem.break_ties()
-            if not (found := self._planner.rough_plan(problem)):
+        for early_hours in (
+            EARLY_HOURS[self.settings.objective],
+            0.0,
+        ):  # unless that breaks a limit
+            if not (found := self._planner.rough_plan(self._formulate(edges, early_hours))):
                 raise RunError(f"HiGHS found no plan at {self.model.case.time_of(step)}.")
             if not (plan := found).allowed.any():
                 break
-        # A peak that must rise anyway may do so by half of an on/off charger, as rounding would.
-        return plan._replace(
-            peak_kw=plan.peak_kw + self._half_kw * (plan.peak_kw > self._peak_kw + 1e-6)
-        )
+        if self.model.case.is_weak:
+            self._follower.find_crowded(plan, self._planner.lines.excess, self._forecaster.leaves())
+        return plan
+
+    def _formulate(self, edges: Ints, early_hours: float) -> Formulation:
+        if self.settings.objective == "cost":
+            problem = Formulation(self._forecaster.outlook(edges, early_hours))
+            problem.add_bill()
+        else:
+            # Or the cars would seem to have the rest of the block in which they leave.
+            departures = self._forecaster.departures(edges[-1], early_hours, DEPARTURE_QUANTILES)
+            outlook = self._forecaster.outlook(np.union1d(edges, departures), early_hours)
+            # On/off cars leave half a charger unused under a peak, but add none to the homes' own.
+            fixed_kw = outlook.fixed_kw.sum(axis=1) + outlook.other_kw
+            unused_kw = (max(self._peak_kw, fixed_kw.max()) - fixed_kw).clip(max=self._half_kw)
+            problem = Formulation(outlook._replace(other_kw=outlook.other_kw + unused_kw))
+            problem.add_peaks(self._peak_kw)
+            problem.add_highest_peak()
+        problem.break_ties()
+        return problem

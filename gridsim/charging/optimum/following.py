@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gridsim.charging.optimum.limits import Network
+from gridsim.charging.optimum.limits import RESERVE_PERCENT, Network
 from gridsim.charging.optimum.outlook import is_managed
 from gridsim.charging.optimum.planner import Plan
 from gridsim.charging.optimum.setpoints import Setpoints
@@ -16,6 +16,7 @@ CLEARANCE_PERCENT = 0.02  # by which a correction aims inside a limit
 NOISE = 1e-3  # percent, between two solutions of one power flow
 CORRECTIONS = 12
 SPARE_HOURS = 3.0  # a store that never leaves gives way like a car with this much time to spare
+CHOICE = 2.0  # a car is crowded if it fits in fewer than this many times the steps that it needs
 FELT = 0.05  # of a limit's largest slope: a device that moves it less is left alone
 
 
@@ -36,6 +37,7 @@ class Follower:
         self._homes, self._kinds = devices["home"].astype(np.int64), devices["kind"].copy()
         self._batteries = np.flatnonzero((self._kinds == BATTERY) & ~is_managed(devices))
         self._fixed_kw = np.zeros(len(street.load_kw))
+        self._crowded = np.zeros(len(devices), bool)  # cars that take any step in which they fit
         self.excess = 0.0  # the worst in the last step
 
     def setpoints_kw(self, plan: Plan, leaves: Floats, steer: bool) -> Floats:
@@ -50,8 +52,29 @@ class Follower:
             self._hold_peak(plan.peak_kw)
         elif steer and now["price"] > now["export_price"] >= 0:
             self._balance_homes(plan.load_kw[block])
-        self._keep_limits(np.where(plan.allowed[block] > 0, plan.allowed[block] + NOISE, -NOISE))
+        allowed = np.where(plan.allowed[block] > 0, plan.allowed[block] + NOISE, -NOISE)
+        self._admit_crowded(allowed)
+        self._keep_limits(allowed)
         return self._power_kw.copy()
+
+    def find_crowded(self, plan: Plan, excess: Floats, leaves: Floats) -> None:
+        """Note the cars for whose least power the plan leaves too few steps free.
+
+        A smooth plan spreads a car thinly over steps in which it could never be switched on.
+        `excess` is the plan's, by block and limit.
+        """
+        devices, now = self._street.devices, self._street.now[0]
+        cars = np.flatnonzero((self._kinds == CAR) & devices["plugged_in"] & is_managed(devices))
+        self._crowded[:] = False
+        for car in cars[devices["least_kw"][cars] > 0].tolist():
+            device, slopes = devices[car], self._network.slopes[:, self._homes[car]]
+            more_kw = (device["least_kw"] - plan.power_kw[:, [car]]).clip(min=0)
+            fits = (excess + more_kw * slopes)[:, slopes > 0].max(
+                axis=1, initial=-100
+            ) < -RESERVE_PERCENT
+            steps = np.diff(plan.edges.clip(max=leaves[car])) @ fits
+            lacks_kwh = device["target_kwh"] - device["energy_kwh"]
+            self._crowded[car] = steps * device["rated_kw"] * now["step_hours"] < CHOICE * lacks_kwh
 
     def total_kw(self) -> float:
         """The load of all the transformers at these setpoints, losses aside."""
@@ -105,6 +128,20 @@ class Follower:
             power_kw = min(most_kw, self._power_kw[car] + room_kw)
             if power_kw == most_kw or abs(power_kw) >= least_kw[car]:
                 room_kw, self._power_kw[car] = room_kw - power_kw + self._power_kw[car], power_kw
+
+    def _admit_crowded(self, allowed: Floats) -> None:
+        """Crowded cars join those that were to charge, least laxity first, as the AC flow allows."""
+        setpoints, street, power_kw = self._setpoints, self._street, self._power_kw
+        if not (self._crowded & (setpoints.high_kw > setpoints.low_kw)).any():
+            return
+        wanted_kw = np.where(self._crowded, setpoints.high_kw, power_kw)
+        stopped_kw = np.clip(0, setpoints.low_kw, setpoints.high_kw)
+        cars = np.flatnonzero((self._kinds == CAR) & (wanted_kw > stopped_kw))
+        power_kw[cars], step = stopped_kw[cars], int(street.now["step"][0])
+        for car in cars[np.argsort(setpoints.spare_steps[cars], kind="stable")]:
+            power_kw[car] = wanted_kw[car]
+            if (self._network.excess(self._load_kw(), street.load_kvar, step) > allowed).any():
+                power_kw[car] = stopped_kw[car]
 
     def _keep_limits(self, allowed: Floats) -> None:
         """Correct the worst excess in the AC flow, again and again. The plan may allow some."""

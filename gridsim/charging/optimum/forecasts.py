@@ -1,5 +1,6 @@
 """The outlook of a controller that knows the present and the past, and nothing later."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -66,6 +67,12 @@ class Forecaster:
         devices = self._street.devices
         stated = devices["due_step"] - devices["idle_steps"] - self._early_steps
         return np.where(devices["kind"] == CAR, stated, np.inf)
+
+    def departures(self, end: int, early_hours: float, quantiles: Sequence[float]) -> Ints:
+        """The steps on either side of these quantiles of the cars' deadlines, up to `end`."""
+        times = self._car_stays(end, early_hours)["depart"]
+        times = np.quantile(times, quantiles, method="nearest") if len(times) else times
+        return np.append(np.floor(times), np.ceil(times)).astype(np.int64).clip(self._step, end)
 
     def outlook(self, edges: Ints, early_hours: float) -> Outlook:
         """Up to a day ahead. Cars are to be full `early_hours` early, while that is far off."""

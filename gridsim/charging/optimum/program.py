@@ -123,7 +123,10 @@ class Program:
             highs.setOptionValue("solver", "ipm")
         elif start:
             highs.setBasis(self._basis(start))
-        return self._run(budget)
+        solution = self._run(budget)
+        if not solution and start and budget.left_s > 0:  # a poor basis can stall the simplex
+            return self.solve(budget)
+        return solution
 
     def solve_again(self, budget: Budget) -> Solution | None:
         """Far quicker, if only the columns' bounds and costs have changed since `solve`."""

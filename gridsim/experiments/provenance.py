@@ -22,8 +22,8 @@ SOURCES = "notice_sources"
 PACKAGES = ("gridsim-agents", "mesa", "simpy", "pandapower", "numpy", "scipy", "numba", "pandas")
 PRESENTATION = {"limits", "published"}  # no run depends on these keys
 
-# The keys that `provenance` gives; `tables`, `notices`, their sources and `failures` once the tables
-# are written; and `scenario`, since users edit scenario.yaml to run it again.
+# The keys that `provenance` gives; `tables`, `notices`, their sources and `failures` once the
+# tables are written; and `scenario`, since users edit scenario.yaml to run it again.
 Record: TypeAlias = dict[str, Any]
 
 

@@ -7,7 +7,7 @@ from pytest import approx
 from support import ev9, model_of
 
 import gridsim
-from gridsim.charging.optimum.on_off import planning as optimum
+from gridsim.charging.optimum.on_off import schedule as optimum
 
 NIGHT_RATE = [{"start": "08:00", "price": 0.3}, {"start": "23:00", "price": 0.1}]
 

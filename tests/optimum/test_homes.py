@@ -144,6 +144,25 @@ def test_far_cars_take_turns_on_a_long_spur(kind, objective, charger, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["optimum", "mpc"])
+def test_far_cars_that_hardly_fit_beside_each_other_are_all_served(kind, tmp_path):
+    fleet = {"count": 8, "charger_kw": 7.4, "trip_kwh": {"min": 6, "max": 18}}
+    fleet |= {"arrive": {"mean": "18:00", "sd_minutes": 60}}
+    keys = spur(tmp_path, 2.6) | {"fleet": fleet, "step_minutes": 15, "tariff": None}
+    metrics = evaluate({"type": kind}, **keys).metrics
+    assert (metrics["violation_hours"], metrics["unserved_kwh"]) == (0, 0)
+
+
+def test_mpc_sees_that_like_cars_all_leave_within_one_block():
+    fleet = {"count": 20, "charger_kw": 3.7, "trip_kwh": 10, "depart": "07:20"}
+    keys = {"homes": 20, "grid": {"rating_kva": 200}, "fleet": fleet, "step_minutes": 15}
+    mpc, valley = (
+        evaluate({"type": kind}, evaluation_days=4, **keys).metrics["par"]
+        for kind in ("mpc", "valley_filling")
+    )
+    assert mpc < 1.03 * valley
+
+
+@pytest.mark.parametrize("kind", ["optimum", "mpc"])
 def test_solar_is_curtailed_only_as_far_as_the_voltage_needs(kind, tmp_path):
     keys = spur(tmp_path, 1.5) | {"fleet": {"count": 0}, "pv": {"kw": 40}}
     keys["export_tariff"] = [{"start": "00:00", "price": 0.05}]

@@ -11,7 +11,7 @@ from gridsim.charging.optimum.following import Follower
 from gridsim.charging.optimum.forecasts import Forecaster
 from gridsim.charging.optimum.formulation import Formulation
 from gridsim.charging.optimum.limits import open_network
-from gridsim.charging.optimum.outlook import block_edges, steps_in
+from gridsim.charging.optimum.outlook import block_edges, is_on_off, steps_in
 from gridsim.charging.optimum.planner import Plan, Planner
 from gridsim.devices.device import NEVER
 from gridsim.engine.kernels import Floats, Ints
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 BLOCK_HOURS = {"cost": 1, "peak": 2}  # after the steps that will be carried out
 DEPARTURE_QUANTILES = (0, 0.25, 0.5, 0.75, 1)
-# Cars are planned to be full early, so that errors can be made up. Under `peak` that has a price.
-EARLY_HOURS = {"cost": 1.0, "peak": 0.25}
+EARLY_HOURS = 1.0  # cars are planned to be full this early, so that errors can be made up
+SHORT_EARLY_HOURS = 0.25  # where an error only raises a peak, as being early does too
 BROKEN = (
     "mpc could not keep the network's limits with every car and house served, and broke them as "
     "little as it could foresee: see the violations table."
@@ -44,8 +44,7 @@ class Mpc(Controller):
         self._follower = Follower(model.street, self._network)
         self._period = steps_in(self.settings.replan_minutes / 60, model.case.steps_per_day)
         devices = model.street.devices
-        on_off_kw = devices["rated_kw"][devices["least_kw"] >= devices["rated_kw"]]
-        self._half_kw = on_off_kw.sum() / max(len(devices), 1) / 2
+        self._half_kw = devices["rated_kw"][is_on_off(devices)].sum() / max(len(devices), 1) / 2
         model.notices += self._network.notices
         links = model.case.scenario.communication
         if links.delay_minutes or links.loss:
@@ -83,13 +82,11 @@ class Mpc(Controller):
         day = self.model.steps_per_episode
         block = steps_in(BLOCK_HOURS[self.settings.objective], day)
         edges = block_edges(step, step + self._period, (step + day) // block * block, block)
-        for early_hours in (
-            EARLY_HOURS[self.settings.objective],
-            0.0,
-        ):  # unless that breaks a limit
+        only_peaks = self.settings.objective == "peak" and not self.model.case.is_weak
+        for early_hours in (SHORT_EARLY_HOURS if only_peaks else EARLY_HOURS, 0.0):
             if not (found := self._planner.rough_plan(self._formulate(edges, early_hours))):
                 raise RunError(f"HiGHS found no plan at {self.model.case.time_of(step)}.")
-            if not (plan := found).allowed.any():
+            if not (plan := found).allowed.any():  # no limit is broken just to be early
                 break
         if self.model.case.is_weak:
             self._follower.find_crowded(plan, self._planner.lines.excess, self._forecaster.leaves())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gridsim.charging.optimum.limits import RESERVE_PERCENT, Network
-from gridsim.charging.optimum.outlook import is_managed
+from gridsim.charging.optimum.outlook import is_managed, is_on_off
 from gridsim.charging.optimum.planner import Plan
 from gridsim.charging.optimum.setpoints import Setpoints
 from gridsim.charging.street import Street
@@ -37,6 +37,7 @@ class Follower:
         self._homes, self._kinds = devices["home"].astype(np.int64), devices["kind"].copy()
         self._batteries = np.flatnonzero((self._kinds == BATTERY) & ~is_managed(devices))
         self._fixed_kw = np.zeros(len(street.load_kw))
+        self._on_off = is_on_off(devices)
         self._crowded = np.zeros(len(devices), bool)  # cars that take any step in which they fit
         self.excess = 0.0  # the worst in the last step
 
@@ -58,23 +59,20 @@ class Follower:
         return self._power_kw.copy()
 
     def find_crowded(self, plan: Plan, excess: Floats, leaves: Floats) -> None:
-        """Note the cars for whose least power the plan leaves too few steps free.
+        """Note the on/off cars for which the plan leaves too few steps free.
 
         A smooth plan spreads a car thinly over steps in which it could never be switched on.
         `excess` is the plan's, by block and limit.
         """
-        devices, now = self._street.devices, self._street.now[0]
-        cars = np.flatnonzero((self._kinds == CAR) & devices["plugged_in"] & is_managed(devices))
+        devices, step_hours = self._street.devices, self._street.now[0]["step_hours"]
         self._crowded[:] = False
-        for car in cars[devices["least_kw"][cars] > 0].tolist():
+        for car in np.flatnonzero(self._on_off & devices["plugged_in"] & is_managed(devices)):
             device, slopes = devices[car], self._network.slopes[:, self._homes[car]]
-            more_kw = (device["least_kw"] - plan.power_kw[:, [car]]).clip(min=0)
-            fits = (excess + more_kw * slopes)[:, slopes > 0].max(
-                axis=1, initial=-100
-            ) < -RESERVE_PERCENT
-            steps = np.diff(plan.edges.clip(max=leaves[car])) @ fits
-            lacks_kwh = device["target_kwh"] - device["energy_kwh"]
-            self._crowded[car] = steps * device["rated_kw"] * now["step_hours"] < CHOICE * lacks_kwh
+            more_kw, felt = device["rated_kw"] - plan.power_kw[:, [car]], slopes > 0
+            fits = (excess[:, felt] + more_kw * slopes[felt] < -RESERVE_PERCENT).all(axis=1)
+            free_hours = step_hours * np.diff(plan.edges.clip(max=leaves[car])) @ fits
+            needed_hours = (device["target_kwh"] - device["energy_kwh"]) / device["rated_kw"]
+            self._crowded[car] = free_hours < CHOICE * needed_hours
 
     def total_kw(self) -> float:
         """The load of all the transformers at these setpoints, losses aside."""
@@ -130,18 +128,25 @@ class Follower:
                 room_kw, self._power_kw[car] = room_kw - power_kw + self._power_kw[car], power_kw
 
     def _admit_crowded(self, allowed: Floats) -> None:
-        """Crowded cars join those that were to charge, least laxity first, as the AC flow allows."""
+        """Crowded cars join the on/off cars that were to charge, as far as the AC flow allows.
+
+        Those with the least laxity go first. Any other car then has the room that is left.
+        """
         setpoints, street, power_kw = self._setpoints, self._street, self._power_kw
-        if not (self._crowded & (setpoints.high_kw > setpoints.low_kw)).any():
+        waiting = setpoints.high_kw > setpoints.low_kw.clip(min=0)
+        if not (self._crowded & waiting).any():
             return
-        wanted_kw = np.where(self._crowded, setpoints.high_kw, power_kw)
-        stopped_kw = np.clip(0, setpoints.low_kw, setpoints.high_kw)
-        cars = np.flatnonzero((self._kinds == CAR) & (wanted_kw > stopped_kw))
-        power_kw[cars], step = stopped_kw[cars], int(street.now["step"][0])
+        waiting &= (self._kinds == CAR) & (self._crowded | (power_kw > 0))
+        cars, others = np.flatnonzero(waiting & self._on_off), waiting & ~self._on_off
+        others_kw, step = power_kw[others], int(street.now["step"][0])
+        power_kw[waiting] = setpoints.low_kw[waiting].clip(min=0)
         for car in cars[np.argsort(setpoints.spare_steps[cars], kind="stable")]:
-            power_kw[car] = wanted_kw[car]
+            least_kw, power_kw[car] = power_kw[car], setpoints.high_kw[car]
             if (self._network.excess(self._load_kw(), street.load_kvar, step) > allowed).any():
-                power_kw[car] = stopped_kw[car]
+                power_kw[car] = least_kw
+            else:
+                setpoints.low_kw[car] = power_kw[car]
+        power_kw[others] = others_kw
 
     def _keep_limits(self, allowed: Floats) -> None:
         """Correct the worst excess in the AC flow, again and again. The plan may allow some."""

@@ -71,6 +71,11 @@ def is_managed(devices: Records) -> Any:
     return (devices["managed_from"] < NEVER) & devices["in_service"]
 
 
+def is_on_off(devices: Records) -> Any:
+    """Which are cars that charge at full power or not at all."""
+    return (devices["kind"] == CAR) & (devices["least_kw"] >= devices["rated_kw"])
+
+
 def lasting_stays(street: Street, chosen: Any) -> Records:
     """Those of the chosen devices that never leave, as they are now."""
     rows = np.flatnonzero(chosen & (street.devices["kind"] != CAR))

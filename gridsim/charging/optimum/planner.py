@@ -16,7 +16,7 @@ from gridsim.engine.kernels import Bools, Floats, Ints
 MARGIN_PERCENT = 0.03  # that an exact plan keeps from each limit at first: see limits.py
 FREE_ROUNDS, ROUNDS = 4, 12  # of moving the lines either way, and in all
 ROUGH_PERCENT = 2.0  # an error that a rough plan leaves to be corrected as it is followed
-RETRIES, SHUNNED_PERCENT = 3, 3.0  # of whole steps that break a limit, and the room then withheld
+RETRIES, SHUNNED_PERCENT = 3, 3.0  # of a rounding that breaks a limit, and the room then withheld
 ROUNDINGS = 200
 INTERIOR_COLUMNS = 10_000  # the simplex is slow to level the load of a larger program
 
@@ -77,7 +77,9 @@ class Planner:
             if (broken := np.square(self.lines.excess.clip(min=0)).sum()) < least:
                 least, plan = broken, self._keep(problem, values)
             # The lines are not exact, so a step that they rule out may yet do better than these.
-            failed = (self.lines.excess.max(axis=1) > 0) & switching.mendable
+            failed = (
+                (self.lines.excess.max(axis=1) > 0) & ~overloaded & (problem.outlook.steps == 1)
+            )
             if surprise <= 0 and not (failed.any() and (retries := retries + 1) <= RETRIES):
                 break
             self.lines.room[failed] -= SHUNNED_PERCENT * (surprise <= 0)

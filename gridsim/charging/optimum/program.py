@@ -124,7 +124,7 @@ class Program:
         elif start:
             highs.setBasis(self._basis(start))
         solution = self._run(budget)
-        if not solution and start and budget.left_s > 0:  # a poor basis can stall the simplex
+        if not solution and start and budget.left_s > 0:  # HiGHS may fail from a poor basis
             return self.solve(budget)
         return solution
 

@@ -10,9 +10,9 @@ from gridsim.charging.optimum import bounds
 from gridsim.charging.optimum.foresight import Foresight
 from gridsim.charging.optimum.limits import Network, open_network
 from gridsim.charging.optimum.on_off.schedule import CarPlan, plan_cars
-from gridsim.charging.optimum.outlook import base_loads_kw
+from gridsim.charging.optimum.outlook import base_loads_kw, is_on_off
 from gridsim.charging.optimum.program import Budget
-from gridsim.devices.device import CAR, OWN
+from gridsim.devices.device import OWN
 from gridsim.engine.kernels import Floats, Records
 
 if TYPE_CHECKING:
@@ -63,21 +63,19 @@ def _plan(model: "ChargingModel", network: Network) -> Schedule:
 
 
 def _are_on_off_cars(devices: Records) -> bool:
-    on_off = (devices["least_kw"] >= devices["rated_kw"]) & (devices["discharge_kw"] == 0)
-    plain = (devices["kind"] == CAR) & (devices["target_kwh"] <= devices["taper_kwh"])
-    return len(devices) > 0 and bool((on_off & plain).all())
+    plain = (devices["discharge_kw"] == 0) & (devices["target_kwh"] <= devices["taper_kwh"])
+    return len(devices) > 0 and bool((is_on_off(devices) & plain).all())
 
 
 def _check(model: "ChargingModel", network: Network, power_kw: Floats) -> tuple[Floats, bool]:
     """The worst excess in each evaluated step, and whether only whole transformers have any."""
     case, excess, broken = model.case, [], np.zeros(1, bool)
-    for step, cars_kw in zip(
-        case.evaluation_steps, power_kw[-len(case.evaluation_steps) :], strict=True
-    ):
-        load_kw = base_loads_kw(case.homes, np.array([step]), network.homes)[0]
-        load_kvar = load_kw.clip(min=0) * case.kvar_per_kw
-        load_kw += np.bincount(model.street.devices["home"], cars_kw, network.homes)
-        by_limit = network.excess(load_kw, load_kvar, step)
+    steps = np.array(case.evaluation_steps)
+    loads_kw = base_loads_kw(case.homes, steps, network.homes)
+    loads_kvar = loads_kw.clip(min=0) * case.kvar_per_kw
+    np.add.at(loads_kw.T, model.street.devices["home"], power_kw[-len(steps) :].T)
+    for point in zip(loads_kw, loads_kvar, steps.tolist(), strict=True):
+        by_limit = network.excess(*point)
         excess.append(by_limit.max())
         broken = broken | (by_limit > 0)
     supplies = 2 * network.homes + np.arange(len(case.feeder.transformers))

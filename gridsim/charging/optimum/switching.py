@@ -10,8 +10,8 @@ import numpy as np
 
 from gridsim.charging.optimum.formulation import DELAY_COST, Formulation
 from gridsim.charging.optimum.limits import Lines
+from gridsim.charging.optimum.outlook import is_on_off
 from gridsim.devices.car import charged_for
-from gridsim.devices.device import CAR
 from gridsim.engine.kernels import Bools, Floats, Ints
 
 MAX_SWEEPS, PATIENCE = 100, 25  # in all, and since the best
@@ -34,7 +34,7 @@ class Switching:
     def __init__(self, problem: Formulation, values: Floats, overloaded: Bools) -> None:
         """`overloaded` marks the blocks in which even the solution `values` breaks a limit."""
         self._problem, stores, outlook = problem, problem.stores, problem.outlook
-        on_off = (stores.of("least_kw") >= stores.of("rated_kw")) & (stores.kind == CAR)
+        on_off = is_on_off(outlook.devices)[stores.device]
         single = np.cumprod(outlook.steps == 1)[stores.block] > 0
         cells = np.flatnonzero(on_off & single & (stores.drawn >= 0) & (stores.given < 0))
         visits = np.split(cells, np.flatnonzero(np.diff(stores.stay[cells])) + 1)
@@ -43,7 +43,7 @@ class Switching:
         self.cells = np.concatenate([cells[:0], *(cells for cells, _ in self._visits)])
         self.power_kw = stores.power_kw(values)  # by cell
         self._first_fine = MOST_FINE if overloaded.any() else FINE
-        self.mendable = np.isin(np.arange(len(overloaded)), stores.block[self.cells]) & ~overloaded
+        self._mendable = np.isin(np.arange(len(overloaded)), stores.block[self.cells]) & ~overloaded
         names = ("price", "export_price")
         per_kw = outlook.hours / problem.scale * (len(problem.peaks) == 0)
         self._prices = [outlook.conditions[name] * per_kw for name in names]
@@ -77,7 +77,7 @@ class Switching:
                 self.power_kw[cells] = new_kw
                 load_kw[at, home], above_kw[at] = others[0] + new_kw, others[1] + new_kw
                 across_kw[at] = over_kw + new_kw[:, None] * slopes[:, home]
-            crossed = (across_kw > 1e-6) & self.mendable[:, None]
+            crossed = (across_kw > 1e-6) & self._mendable[:, None]
             if (broken := np.square(across_kw.clip(min=0)).sum()) <= least + 1e-9:
                 best_sweep = sweep if broken < least - 1e-9 else best_sweep
                 least, best_kw = broken, self.power_kw.copy()

@@ -4,34 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gridsim.charging.agents import Charger
-    from gridsim.charging.batch import Controller
-    from gridsim.charging.controllers.policies import Policy
-    from gridsim.devices.own import Device
-    from gridsim.dispatch.agents import Generator
-    from gridsim.errors import GridsimError, InputError, RunError
-    from gridsim.experiments.results import Results
-    from gridsim.experiments.runner import run
-    from gridsim.learning.api import DwlAgents
-    from gridsim.registry import register, register_reward
-    from gridsim.scenario.loading import load
-
-__all__ = [
-    "Charger",
-    "Controller",
-    "Device",
-    "DwlAgents",
-    "Generator",
-    "GridsimError",
-    "InputError",
-    "Policy",
-    "Results",
-    "RunError",
-    "load",
-    "register",
-    "register_reward",
-    "run",
-]
+    from gridsim.charging.agents import Charger as Charger
+    from gridsim.charging.batch import Controller as Controller
+    from gridsim.charging.controllers.policies import Policy as Policy
+    from gridsim.devices.own import Device as Device
+    from gridsim.dispatch.agents import Generator as Generator
+    from gridsim.errors import GridsimError as GridsimError
+    from gridsim.errors import InputError as InputError
+    from gridsim.errors import RunError as RunError
+    from gridsim.experiments.results import Results as Results
+    from gridsim.experiments.runner import run as run
+    from gridsim.learning.api import DwlAgents as DwlAgents
+    from gridsim.registry import register as register
+    from gridsim.registry import register_reward as register_reward
+    from gridsim.scenario.loading import load as load
 
 # Imported on first use: the numerical libraries take seconds, and `--help` needs none of them.
 _HOMES = {
@@ -50,6 +36,7 @@ _HOMES = {
     "register_reward": "registry",
     "run": "experiments.runner",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

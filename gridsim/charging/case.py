@@ -13,7 +13,7 @@ from gridsim.charging.controllers.saved import read_saved
 from gridsim.charging.controllers.team import built_in_policies, check_teams, winner_names
 from gridsim.charging.features import Features
 from gridsim.charging.inputs.conditions import read_conditions
-from gridsim.charging.inputs.equipment import count_devices, draw_devices, find_depots, read_groups
+from gridsim.charging.inputs.equipment import draw_devices, find_depots, read_groups
 from gridsim.charging.inputs.extremes import extreme_loads_kw
 from gridsim.charging.inputs.homes import (
     Inputs,
@@ -86,16 +86,16 @@ class ChargingCase(Case):
         self.days, self.evaluation_steps = calendar.evaluation_days.stop, calendar.evaluation_steps
         stations = {key: count_stations(scenario, key, log) for key, log in charges.items()}
         households = count_homes(scenario, demand.columns, stations)
-        counts = count_devices(scenario, households, charges)
-        self.car_count, self.device_count = (
-            sum(counts[k] for k in scenario.fleets),
-            sum(counts.values()),
-        )
+        counts = {
+            key: group.number(households) for key, group in scenario.uptakes.items()
+        } | stations
+        self.car_count = sum(counts[key] for key in scenario.fleets)
+        self.device_count = sum(counts.values())
         self.run_bytes, depots = self._street_bytes(households), find_depots(scenario)
         if not (households or depots):
             raise InputError(scenario.fault("homes", "there is no home and no depot. Add some."))
         self.groups, (self.conditions, self.expected, notices), (self.feeder, load_kw) = gather(
-            lambda: read_groups(scenario, calendar, households, charges),
+            lambda: read_groups(scenario, calendar, households, charges, counts),
             lambda: read_conditions(scenario, calendar),
             lambda: demand.place(
                 households, depots, calendar.time_of(np.arange(self.evaluation_steps.stop))

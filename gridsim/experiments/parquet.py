@@ -117,7 +117,7 @@ class SavedTables(Mapping[str, pd.DataFrame]):
         """The rows of each of these runs in turn, without their labels. A run may have none."""
         with self._open(name) as file:
             empty = file.schema_arrow.empty_table().drop_columns(runs.names)
-            held, run = [], 0
+            held, run = list[pa.Table](), 0
             for group in map(file.read_row_group, range(file.num_row_groups)):
                 labels = pd.MultiIndex.from_frame(group.select(runs.names).to_pandas())
                 rows, owners = group.drop_columns(runs.names), runs.get_indexer(labels)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from gridsim.charging.inputs import fleet as fleets
 from gridsim.charging.inputs.calendar import Calendar
-from gridsim.charging.inputs.logged import LoggedFleet, count_stations, fit_cars, place_log
+from gridsim.charging.inputs.logged import LoggedFleet, fit_cars, place_log
 from gridsim.charging.schema import ChargingScenario, Fleet
 from gridsim.devices.car import VISIT
 from gridsim.devices.device import CAR, KINDS, create_devices
@@ -43,18 +43,14 @@ def find_depots(scenario: ChargingScenario) -> Depots:
     return tuple((f"{k}.at", f.at) for k, f in scenario.fleets.items() if f.at is not None)
 
 
-def count_devices(
-    scenario: ChargingScenario, homes: int, charges: dict[str, pd.DataFrame]
-) -> dict[str, int]:
-    counts = {key: group.number(homes) for key, group in scenario.uptakes.items()}
-    return counts | {key: count_stations(scenario, key, log) for key, log in charges.items()}
-
-
 def read_groups(
-    scenario: ChargingScenario, calendar: Calendar, homes: int, charges: dict[str, pd.DataFrame]
+    scenario: ChargingScenario,
+    calendar: Calendar,
+    homes: int,
+    charges: dict[str, pd.DataFrame],
+    counts: dict[str, int],
 ) -> list[Group]:
-    counts = count_devices(scenario, homes, charges)
-    rows = (range(end - n, end) for n, end in zip(counts.values(), accumulate(counts.values())))  # noqa: B905
+    rows = starmap(range, pairwise(accumulate(counts.values(), initial=0)))
     read = partial(_read_group, scenario, calendar, homes, charges)
     return list(gather(*(partial(read, *group) for group in zip(counts, rows, strict=True))))
 
@@ -77,7 +73,11 @@ def _read_group(
 
     if section == "fleet":
         log, *_ = gather(
-            lambda: place_log(scenario, key, charges[key], calendar) if key in charges else None,
+            lambda: (
+                place_log(scenario, key, charges[key], calendar, len(rows))
+                if key in charges
+                else None
+            ),
             check_count,
             lambda: fleets.check_fleet(scenario, key, len(rows)),
         )

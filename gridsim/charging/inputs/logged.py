@@ -32,11 +32,10 @@ def count_stations(scenario: ChargingScenario, key: str, charges: pd.DataFrame) 
 
 
 def place_log(
-    scenario: ChargingScenario, key: str, charges: pd.DataFrame, calendar: Calendar
+    scenario: ChargingScenario, key: str, charges: pd.DataFrame, calendar: Calendar, count: int
 ) -> LoggedFleet:
     """Stations become cars in the order of their first charges."""
     car, stations = pd.factorize(charges["station"])
-    count = count_stations(scenario, key, charges)
     (shift, moved), (charger_kw, rated) = gather(
         lambda: _shift_onto_evaluation(scenario, key, charges, calendar),
         lambda: _rate_chargers(scenario, key, charges[car < count]),

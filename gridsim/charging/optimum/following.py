@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gridsim.charging.optimum.limits import RESERVE_PERCENT, Network
+from gridsim.charging.optimum.limits import Network
+from gridsim.charging.optimum.lines import RESERVE_PERCENT
 from gridsim.charging.optimum.outlook import is_managed, is_on_off
 from gridsim.charging.optimum.planner import Plan
 from gridsim.charging.optimum.setpoints import Setpoints

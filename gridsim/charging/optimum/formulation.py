@@ -11,7 +11,7 @@ from gridsim.devices.device import CAR, PV
 from gridsim.engine.kernels import Floats, Ints
 
 # Weights, where a kWh is 1 at the highest price. Each aim outweighs those after it: cars
-# (stores.py), the network (limits.py), the peak or the bill, and these ties.
+# (stores.py), the network (lines.py), the peak or the bill, and these ties.
 PEAK_COST = 1e3  # for each kW of a day's peak
 DELAY_COST = 2e-6  # for each hour by which a car's kWh is put off
 CYCLING_COST = 1e-5  # for each kWh that a store gives out, or that panels do not

@@ -7,13 +7,14 @@ import numpy as np
 
 from gridsim.charging.optimum.branching import search
 from gridsim.charging.optimum.formulation import Formulation
-from gridsim.charging.optimum.limits import Lines, Network
+from gridsim.charging.optimum.limits import Network
+from gridsim.charging.optimum.lines import Lines
 from gridsim.charging.optimum.program import MIP_GAP, Budget, Program, Solution
 from gridsim.charging.optimum.rounding import round_cars, round_pairs
 from gridsim.charging.optimum.switching import Switching
 from gridsim.engine.kernels import Bools, Floats, Ints
 
-MARGIN_PERCENT = 0.03  # that an exact plan keeps from each limit at first: see limits.py
+MARGIN_PERCENT = 0.03  # that an exact plan keeps from each limit at first: see lines.py
 FREE_ROUNDS, ROUNDS = 4, 12  # of moving the lines either way, and in all
 ROUGH_PERCENT = 2.0  # an error that a rough plan leaves to be corrected as it is followed
 RETRIES, SHUNNED_PERCENT = 3, 3.0  # of a rounding that breaks a limit, and the room then withheld
@@ -56,7 +57,7 @@ class Planner:
         """One that the devices can follow. With `prove`, a small one is also searched in full."""
         if not (relaxed := self._relax(problem, tolerance=0.0)):
             return None
-        overloaded, least, margin = self.lines.allowed.any(axis=1), np.inf, MARGIN_PERCENT
+        overloaded, least, margin = self.lines.allowed.max(axis=1) > 0, np.inf, MARGIN_PERCENT
         switching, retries = Switching(problem, relaxed.values, overloaded), 0
         stores, cells = problem.stores, switching.cells
         for _ in range(ROUNDS):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridsim.charging.optimum.formulation import DELAY_COST, Formulation
-from gridsim.charging.optimum.limits import Lines
+from gridsim.charging.optimum.lines import Lines
 from gridsim.charging.optimum.outlook import is_on_off
 from gridsim.devices.car import charged_for
 from gridsim.engine.kernels import Bools, Floats, Ints

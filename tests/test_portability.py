@@ -15,7 +15,9 @@ from gridsim.experiments.study import Study
 from gridsim.plugins import load_plugin
 
 PRINTING_WORKER = """
+import locale
 from gridsim.experiments.worker import Worker
+locale.setlocale(locale.LC_CTYPE, "C")
 class Job:
     perform = staticmethod(print)
 worker = Worker(Job())
@@ -46,8 +48,8 @@ def test_a_study_for_a_cluster_holds_no_path_of_the_clients_system(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks, to be quick")
 def test_a_worker_can_print_what_the_locale_lacks():
-    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
-    printed = subprocess.check_output([sys.executable, "-c", PRINTING_WORKER], env=ascii_only)
+    environment = os.environ | {"LC_ALL": "C.UTF-8", "PYTHONUTF8": "0"}
+    printed = subprocess.check_output([sys.executable, "-c", PRINTING_WORKER], env=environment)
     assert printed == b"2 \\u2265 1\n"
 
 

@@ -2,7 +2,7 @@ import re
 
 from support import ROOT
 
-PAGE = (ROOT / "docs/pettingzoo.md").read_text()
+PAGE = (ROOT / "docs/pettingzoo.md").read_text("utf-8")
 
 
 def test_the_examples_run_and_the_first_flattens_the_load(monkeypatch):

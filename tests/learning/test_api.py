@@ -10,7 +10,9 @@ import gridsim
 
 
 def test_the_documented_example_learns_to_spare_its_neighbour():
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/learning.md").read_text(), re.DOTALL)
+    (code,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/learning.md").read_text("utf-8"), re.DOTALL
+    )
     names = {}
     exec(code, names)
     assert names["nights_woken"](cooperation=1) == 0

@@ -15,6 +15,7 @@ from harness import ROOT, best_time_s, print_machine, print_table
 from power_grid_model import ComponentType, DatasetType, PowerGridModel, initialize_array
 
 import gridsim
+from gridsim.engine.binding import BoundKernels
 from gridsim.engine.kernels import Floats, kernel
 from gridsim.grid.distribution.building import add_homes, build_feeder
 from gridsim.grid.distribution.feeder import Feeder
@@ -24,7 +25,13 @@ from gridsim.grid.networks.loading import load_network
 from gridsim.grid.pandapower_internals import BusBranchModel
 from gridsim.grid.solver import Solver
 from gridsim.grid.solvers.audit import Auditor
-from gridsim.grid.solvers.circuit import TOLERANCE_PU, AcState, CompiledSolver, solve_ac
+from gridsim.grid.solvers.circuit import (
+    TOLERANCE_PU,
+    AcState,
+    CompiledSolver,
+    solve_ac,
+    start_afresh,
+)
 from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
 from gridsim.scenario.base import Scenario
 
@@ -50,8 +57,8 @@ def solve_steps(ac: AcState, kw: Floats, kvar: Floats, voltage_pu: Floats, flat:
     for step in range(len(kw)):
         for home in range(kw.shape[1]):
             ac.flow.load_kw[home], ac.flow.load_kvar[home] = kw[step, home], kvar[step, home]
-        for bus in range(len(ac.previous) if flat else 0):
-            ac.voltage[bus] = ac.circuit.start_voltage[bus]
+        if flat:
+            start_afresh(ac)
         solve_ac(ac)
         for home in range(kw.shape[1]):
             voltage_pu[step, home] = ac.flow.voltage_pu[home]
@@ -98,8 +105,10 @@ def compare(name: str, feeder: Feeder) -> list[object]:
         np.zeros_like(kw),
         peer_batch(feeder, kw, kvar),
     )
+    solve = BoundKernels(solver.state)[solve_steps]
     ours_s, flat_s = (
-        best_time_s(partial(solve_steps, solver.state, kw, kvar, voltage_pu, flat), 9) / STEPS
+        best_time_s(partial(solve, kw, kvar, voltage_pu, flat), 9)
+        / STEPS
         for flat in (False, True)
     )
     python_s = best_time_s(partial(step_by_step, solver, kw, kvar), 9) / STEPS

@@ -10,6 +10,7 @@ from support import assert_same_results, basu10, ev9, model_of
 import gridsim
 from gridsim.charging.agents import DwlCharger
 from gridsim.dispatch.agents import QLearningGenerator
+from gridsim.engine.columns import Columns
 from gridsim.registry import agent_classes
 
 both_kinds = pytest.mark.parametrize("scenario", [basu10, ev9])
@@ -21,6 +22,8 @@ def arrays(state):
     if isinstance(state, np.ndarray):
         names = state.dtype.names
         yield from [state[name] for name in names if name not in REMEMBERED] if names else [state]
+    elif isinstance(state, Columns):
+        yield from state.arrays.values()
     elif isinstance(state, tuple):
         for part in state:
             yield from arrays(part)

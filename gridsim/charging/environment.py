@@ -338,7 +338,8 @@ class CompiledLoop(NamedTuple):
 
     def take_turns(self, queued: int) -> None:
         for turn in range(queued):
-            take_turn(self.controller, self.linked.environment.queue[turn])
+            # No index is below 0, and once Numba knows that, it tests none of them.
+            take_turn(self.controller, max(self.linked.environment.queue[turn], 0))
 
     def solve_grid(self) -> bool:
         return call(self.linked.solving) != 0

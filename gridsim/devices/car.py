@@ -18,7 +18,7 @@ VISIT = layout(
     arrive_step=int,  # the first step that holds any of it
     depart_step=int,  # the first step that holds none of it, or else some of the next visit
     trip_kwh=float,  # what the trip before the visit took from the battery
-    same_car=bool,  # whether a shortfall from the last visit carries over
+    same_car=int,  # whether a shortfall from the last visit carries over
     arrive_kwh=float,  # in the battery, once the visit has begun
     depart_kwh=float,  # and once it has ended
 )

@@ -39,6 +39,10 @@ def put_back(row: Any, copy: Any) -> None:
     pass
 
 
+def prefetch(array: Any) -> None:
+    """Begin to bring the start of this array into the processor's cache."""
+
+
 class Row(types.Record):
     """A record whose fields lie together."""
 
@@ -188,4 +192,17 @@ def _copy(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 @lower_builtin(put_back, types.Any, types.Any)
 def _put_back(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     _copy_fields(context, builder, signature.args, arguments)
+    return context.get_dummy_value()
+
+
+type_callable(prefetch)(lambda _: lambda array: types.none)
+
+
+@lower_builtin(prefetch, types.Array)
+def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    flag = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(data, cgutils.voidptr_t), flag(0), flag(3), flag(1)])
     return context.get_dummy_value()

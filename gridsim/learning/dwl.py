@@ -11,6 +11,7 @@ import numpy as np
 from gridsim.comms.channel import NONE, Channel, gets_through
 from gridsim.engine.kernels import Floats, Record, Records, kernel, layout
 from gridsim.engine.random import Streams, choice, uniform
+from gridsim.engine.rows import prefetch
 from gridsim.learning.q import updated_q
 from gridsim.learning.w import updated_w
 
@@ -55,6 +56,13 @@ class Learners(NamedTuple):
 
 
 @kernel
+def fetch_tables(learners: Learners, agent: int) -> None:
+    """Ahead of an agent's turn: a large team's tables do not fit in the processor's cache."""
+    for number, policy in enumerate(learners.policies[agent]):
+        prefetch(learners.tables[agent, number, max(policy.last_state, 0)])
+
+
+@kernel
 def hear_neighbours(learners: Learners, agent: int) -> None:
     """Remote policies take each neighbour's posted states and rewards, unless those are lost."""
     channel, policies = learners.channel, learners.policies[agent]
@@ -78,7 +86,7 @@ def arbitrate(learners: Learners, agent: int, exploring: float) -> int:
     action, winner, highest = NONE, NONE, -np.inf
     for number, policy in enumerate(learners.policies[agent]):
         policy.suggestion = NONE
-        if policy.state == NONE:
+        if policy.state <= NONE:  # and so Numba need not test the index
             continue
         cells = learners.tables[agent, number, policy.state]
         policy.suggestion = _suggestion(cells)
@@ -198,7 +206,7 @@ def learn(learners: Learners, agent: int, final: bool) -> None:
     for number in range(settings.local_policies if final else learners.policies.shape[1]):
         policy, table = learners.policies[agent, number], learners.tables[agent, number]
         state, best_next = policy.last_state, 0.0
-        if state == NONE or (policy.state == NONE and number >= settings.local_policies):
+        if state <= NONE or (policy.state == NONE and number >= settings.local_policies):
             continue
         if gamma > 0 and not final and policy.state != NONE:
             best_next = table[policy.state, max(_suggestion(table[policy.state]), 0)].value

@@ -23,6 +23,7 @@ class Team(NamedTuple):
 @kernel
 def take_in(team: Team, agent: int, learning: bool) -> None:
     """Once its local policies have their states: hear the neighbours, and learn."""
+    dwl.fetch_tables(team.learners, min(agent + 1, len(team.learners.agents) - 1))
     dwl.hear_neighbours(team.learners, agent)
     if learning:
         transfer.merge_inbox(team.learners, team.transfers, agent)

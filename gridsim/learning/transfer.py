@@ -5,6 +5,7 @@ from typing import NamedTuple
 from gridsim.comms.channel import NONE, gets_through, receive, send
 from gridsim.engine.kernels import Floats, Ints, Records, kernel, layout
 from gridsim.learning.dwl import FIRST_NEWS, Learners, store, updates
+from gridsim.learning.q import best_value
 
 Q, W = range(2)
 MOST_VISITED, GREATEST_CHANGE, CONVERGED = range(3)
@@ -71,16 +72,19 @@ def select(
 ) -> int:
     """The state to send, among those that changed since they were last sent; or NONE."""
     settings = transfers.settings[0]
-    chosen, best = NONE, settings.min_change if settings.select == GREATEST_CHANGE else 0.0
+    news, chosen, best = learners.news[agent, policy, component], NONE, 0.0
+    if settings.select == GREATEST_CHANGE:
+        best = best_value(news)
+        for state in range(len(news) - 1 if best > settings.min_change else -1, -1, -1):
+            chosen = state if news[state] == best else chosen
+        return chosen
     for state in range(transfers.states[policy]):
-        score = change = learners.news[agent, policy, component, state]
-        if settings.select != GREATEST_CHANGE and change > 0:
-            score = 0.0
-            for column in _columns(learners, component):
-                score += updates(learners.tables[agent, policy, state, column])
-            if settings.select == CONVERGED:
-                score = (score >= CONVERGED_VISITS) / change
-        if score > best:
+        score = 0.0
+        for column in _columns(learners, component):
+            score += updates(learners.tables[agent, policy, state, column])
+        if settings.select == CONVERGED:
+            score = (score >= CONVERGED_VISITS) / news[state]
+        if news[state] > 0 and score > best:
             chosen, best = state, score
     return chosen
 

@@ -1,7 +1,7 @@
 """A scenario's devices: how many there are of each kind, and those of one run in their homes."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple
 
@@ -115,6 +115,20 @@ def _attributes(cls: type) -> Iterator[tuple[str, Any]]:
             yield name, getattr(cls, name)
 
 
+class _Unseeded:
+    """A random generator that is seeded on first use. Most keys are exact, and draw nothing."""
+
+    def __init__(self, seeds: Callable[[], np.random.SeedSequence]) -> None:
+        self._seeds = seeds
+
+    @cached_property
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng(self._seeds())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._generator, name)
+
+
 def draw_devices(
     groups: list[Group], calendar: Calendar, feeder: Feeder, households: int, seeds: Seeds
 ) -> tuple[Records, Records]:
@@ -123,15 +137,17 @@ def draw_devices(
     for group in groups:
         prefix = "fleet" if group.key == "fleet.0" else group.key
 
-        def rng(key: str, prefix: str = prefix) -> np.random.Generator:
-            return np.random.default_rng(seeds(f"{prefix}.{key}"))
+        def rng(key: str, prefix: str = prefix) -> Any:
+            return _Unseeded(partial(seeds, f"{prefix}.{key}"))
 
         count, is_fleet = len(group.rows), isinstance(group.keys, Fleet)
         if is_fleet:
             drawn, own_visits = _draw_fleet(group, calendar, rng)
             drawn["first_visit"] += len(visits)
             drawn["end_visit"] += len(visits)
-            visits = np.concatenate([visits, own_visits], dtype=VISIT)
+            visits = (
+                np.concatenate([visits, own_visits], dtype=VISIT) if len(visits) else own_visits
+            )
         else:
             drawn = group.keys.create(count, rng, calendar.step_minutes / 60)
         if is_fleet and group.keys.at is not None:

@@ -99,7 +99,8 @@ def draw_trips(fleet: Fleet, cars: Records, calendar: Calendar, rng: Randomness)
         for trip in range(kwh.shape[1] - 1):
             plugs_in[:, trip] |= kwh[:, trip] + kwh[:, trip + 1] > RANGE_USED * cars["target_kwh"]
             kwh[:, trip + 1] += kwh[:, trip] * ~plugs_in[:, trip]
-    return Trips(np.nonzero(plugs_in)[0], arrive[plugs_in], depart[plugs_in], kwh[plugs_in])
+    car = np.arange(len(cars)).repeat(plugs_in.sum(axis=1))
+    return Trips(car, arrive[plugs_in], depart[plugs_in], kwh[plugs_in])
 
 
 def draw_early_minutes(fleet: Fleet, trips: Trips, rng: Randomness) -> Floats:
@@ -121,8 +122,8 @@ def schedule_visits(
     visits, car = np.zeros(kept.sum(), VISIT), trips.car[kept]
     visits["arrive"], visits["depart"] = arrive[kept], np.maximum(depart, arrive)[kept]
     visits["arrive_step"], visits["depart_step"] = np.floor(arrive[kept]), np.ceil(visits["depart"])
-    followed = np.flatnonzero(car[1:] == car[:-1])
-    np.minimum.at(visits["depart_step"], followed, visits["arrive_step"][followed + 1])
+    ends, followed = visits["depart_step"][:-1], car[1:] == car[:-1]
+    np.minimum(ends, visits["arrive_step"][1:], out=ends, where=followed)
     visits["early"] = trips.depart[kept] / calendar.step_minutes - visits["depart"]
     visits["trip_kwh"], visits["same_car"] = trips.kwh[kept], same_car
     rows = np.searchsorted(car, np.arange(len(cars) + 1))

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from gridsim.engine.binding import BoundKernels
+from gridsim.engine.columns import Columns
 from gridsim.engine.kernels import Complexes, Floats, Ints, Records, kernel, layout
 from gridsim.errors import InputError
 from gridsim.grid.distribution.feeder import Feeder
@@ -38,6 +39,7 @@ METER = layout(
     behind_load=bool,  # a source, which also supplies the load at its own bus
 )
 PV_BUS = layout(bus=np.uint32, target_pu=float)
+PHASOR = layout(real=float, imag=float)  # in two columns, which vector instructions take faster
 DEPENDENT = layout(bus=np.uint32, linear=complex, square=complex)  # power, by voltage magnitude
 
 
@@ -66,7 +68,8 @@ class AcState(NamedTuple):
     flow: Flow
     voltage: Complexes
     power: Complexes
-    previous: Complexes  # the terminals' voltages before this pass
+    estimate: Columns  # of `voltage`, between passes; in a pass, the currents
+    previous: Columns  # the terminals' estimates before this pass
     current: Complexes  # by meter
     reactive: Floats  # by PV bus: what it gives beyond `fixed_power`
     series: Series  # with terms only for the compiled loop: see `state_on_clock`
@@ -74,21 +77,39 @@ class AcState(NamedTuple):
 
 
 @kernel
-def _substitute(entries: Records, x: Complexes) -> None:
+def _get(x: Columns, bus: int) -> complex:
+    return complex(x[bus].real, x[bus].imag)
+
+
+@kernel
+def _set(x: Columns, bus: int, value: complex) -> None:
+    x[bus].real, x[bus].imag = value.real, value.imag
+
+
+@kernel
+def _substitute(entries: Records, x: Columns) -> None:
     for index in range(len(entries)):
         entry = entries[index]
-        x[entry.row] -= entry.value * x[entry.column]
+        _set(x, entry.row, _get(x, entry.row) - entry.value * _get(x, entry.column))
+
+
+@kernel
+def start_afresh(ac: AcState) -> None:
+    for bus in range(len(ac.previous)):
+        _set(ac.estimate, bus, ac.circuit.start_voltage[bus])
+    for index in range(len(ac.reactive)):
+        ac.reactive[index] = 0.0
 
 
 @kernel
 def _respond_to_voltages(ac: AcState, damping: float) -> None:
     circuit = ac.circuit
     for load in circuit.dependents:
-        square = squared(ac.voltage[load.bus])
+        square = squared(_get(ac.estimate, load.bus))
         change = load.linear * (np.sqrt(square) - 1) + load.square * (square - 1)
         ac.power[load.bus] = circuit.fixed_power[load.bus] + change
     for index, pv_bus in enumerate(circuit.pv_buses):
-        short_pu = pv_bus.target_pu - np.sqrt(squared(ac.voltage[pv_bus.bus]))
+        short_pu = pv_bus.target_pu - np.sqrt(squared(_get(ac.estimate, pv_bus.bus)))
         for other in range(len(ac.reactive)):
             ac.reactive[other] += circuit.gains[index, other] * short_pu * damping
     for index, pv_bus in enumerate(circuit.pv_buses):
@@ -98,24 +119,23 @@ def _respond_to_voltages(ac: AcState, damping: float) -> None:
 
 @kernel
 def _iterate(ac: AcState, passes: int, damping: float) -> bool:
-    """`x` holds the voltages between passes, and the currents during one."""
-    circuit, x, previous, power = ac.circuit, ac.voltage, ac.previous, ac.power
-    inner = x[len(previous) : len(circuit.inverse_pivots)]
+    circuit, x, previous, power = ac.circuit, ac.estimate, ac.previous, ac.power
     for _ in range(passes):
         _respond_to_voltages(ac, damping)
         for bus in range(len(previous)):
-            previous[bus] = voltage = x[bus]
+            voltage = _get(x, bus)
             scaled, inverse = power[bus].conjugate() * voltage, 1 / squared(voltage)
-            x[bus] = complex(scaled.real * inverse, scaled.imag * inverse)
-        for bus in range(len(inner)):
-            inner[bus] = 0
+            _set(previous, bus, voltage)
+            _set(x, bus, complex(scaled.real * inverse, scaled.imag * inverse))
+        for bus in range(len(previous), len(circuit.inverse_pivots)):
+            _set(x, bus, 0j)
         _substitute(circuit.lower, x)
         for bus in range(len(circuit.inverse_pivots)):
-            x[bus] *= circuit.inverse_pivots[bus]
+            _set(x, bus, _get(x, bus) * circuit.inverse_pivots[bus])
         _substitute(circuit.upper, x)
         settled = 0
         for bus in range(len(previous)):
-            settled += squared(x[bus] - previous[bus]) < (damping * TOLERANCE_PU) ** 2
+            settled += squared(_get(x, bus) - _get(previous, bus)) < (damping * TOLERANCE_PU) ** 2
         if settled == len(previous):
             return True
     return False
@@ -159,17 +179,15 @@ def solve_ac(ac: AcState) -> bool:
     circuit.wiring.connect_homes(ac)
     damping = 1.0
     while not _iterate(ac, int(MAX_PASSES / damping), damping):
-        for bus in range(len(ac.previous)):
-            ac.voltage[bus] = circuit.start_voltage[bus]
-        for index in range(len(ac.reactive)):
-            ac.reactive[index] = 0.0
+        start_afresh(ac)
         damping /= 4
         if damping < LEAST_DAMPING or not len(ac.reactive):
             return False
-    passive = ac.voltage[len(ac.power) :]
-    for bus in range(len(passive)):
-        passive[bus] = 0
-    _substitute(circuit.recovery, ac.voltage)
+    for passive in range(len(ac.power), len(ac.voltage)):
+        _set(ac.estimate, passive, 0j)
+    _substitute(circuit.recovery, ac.estimate)
+    for bus in range(len(ac.voltage)):
+        ac.voltage[bus] = _get(ac.estimate, bus)
     _read_meters(ac)
     circuit.wiring.read_network(ac)
     return True
@@ -181,7 +199,8 @@ def _create_state(circuit: Circuit, flow: Flow) -> AcState:
         flow,
         voltage=circuit.start_voltage.copy(),
         power=circuit.fixed_power.copy(),
-        previous=np.zeros(circuit.terminals, complex),
+        estimate=Columns.of(circuit.start_voltage.view(PHASOR)),
+        previous=Columns.of(np.zeros(circuit.terminals, PHASOR)),
         current=np.zeros(len(circuit.meters), complex),
         reactive=np.zeros(len(circuit.pv_buses)),
         series=Series(np.zeros((0, 0)), np.inf, np.zeros(0, TERM), len(flow.load_kw)),
@@ -192,12 +211,14 @@ def _create_state(circuit: Circuit, flow: Flow) -> AcState:
 def _settles(circuit: Circuit) -> bool:
     """Whether the iteration soon returns to pandapower's solution, from 1% below it."""
     ac = _create_state(circuit, Flow(*(np.zeros(0) for _ in Flow._fields)))
-    ac.voltage[: len(ac.previous)] *= 0.99
-    return _iterate(ac, TRIAL_PASSES, 1.0) and np.allclose(ac.voltage, circuit.start_voltage)
+    for part in ac.estimate.arrays.values():
+        part[: len(ac.previous)] *= 0.99
+    settled = BoundKernels(ac)[_iterate](TRIAL_PASSES, 1.0)
+    return settled and np.allclose(ac.estimate.copy().view(complex), circuit.start_voltage)
 
 
 class CompiledSolver(Solver):
-    """The only solver that the compiled loop can call, as `solve_ac(solver.state)`.
+    """The only solver that the compiled loop can call: see `solve_ac`.
 
     For a network that it cannot represent, the call gives a `PandapowerSolver` with a notice.
     """

@@ -107,9 +107,7 @@ def compare(name: str, feeder: Feeder) -> list[object]:
     )
     solve = BoundKernels(solver.state)[solve_steps]
     ours_s, flat_s = (
-        best_time_s(partial(solve, kw, kvar, voltage_pu, flat), 9)
-        / STEPS
-        for flat in (False, True)
+        best_time_s(partial(solve, kw, kvar, voltage_pu, flat), 9) / STEPS for flat in (False, True)
     )
     python_s = best_time_s(partial(step_by_step, solver, kw, kvar), 9) / STEPS
     peer_s, method = min(

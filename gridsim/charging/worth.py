@@ -14,8 +14,9 @@ from gridsim.charging.street import Street
 from gridsim.devices.device import CAR, HEAT_PUMP, OWN, PV
 from gridsim.devices.heat_pump import heat_loss_kwh
 from gridsim.engine.kernels import Ints, Records, kernel
+from gridsim.engine.rows import copy_of
 
-BISECTIONS = 11
+LEVELS = 2048  # of the worth, from the lowest that it could be to the highest
 # It expects to get its full power only for a margin over the price, as others will want theirs.
 # The worth thus rises as the cheap hours run out. The margin is this share of the prices' range.
 MARGIN = 0.1
@@ -44,13 +45,16 @@ def value_stores(street: Street, inputs: Inputs, queue: Ints, prospect: Records)
         margin = max(MARGIN * (highest - (cheapest if device.kind == CAR else lowest)), tie / 2)
         low = min(lowest, (lowest - device.wear_cost) * device.discharge_efficiency) - margin
         low, high = low / device.efficiency, (highest + 2 * margin + 2 * tie) / device.efficiency
-        for _ in range(BISECTIONS):
-            middle = (low + high) / 2
-            if _overfills(street, index, prospect, middle, margin):
-                high = middle
+        # Search outwards from the last step's level, which is mostly near, and then bisect.
+        below, above, reach, width = 0, LEVELS, 1, (high - low) / LEVELS
+        level = min(max(meter.worth_level, 1), LEVELS - 1)
+        while above - below > 1:
+            if _overfills(street, index, prospect, low + level * width, margin):
+                above, level = level, max(level - reach, (below + level) // 2)
             else:
-                low = middle
-        worth = (low + high) / 2
+                below, level = level, min(level + reach, (level + above) // 2)
+            reach *= 4
+        meter.worth_level, worth = above, low + (above - 0.5) * width
         # A house loses what it stores, so it is not heated early for the sake of the margin.
         meter.buy_price = worth * device.efficiency - margin * (device.kind == HEAT_PUMP)
         meter.sell_price = worth / device.discharge_efficiency + device.wear_cost
@@ -60,7 +64,7 @@ def value_stores(street: Street, inputs: Inputs, queue: Ints, prospect: Records)
 
 @kernel
 def _overfills(street: Street, index: int, prospect: Records, worth: float, margin: float) -> bool:
-    device, now, habits = street.devices[index], street.now[0], street.habits[index]
+    device, now, habits = copy_of(street.devices[index]), street.now[0], street.habits[index]
     energy_kwh, floor_kwh = device.energy_kwh, min(device.floor_kwh, device.energy_kwh)
     steps, end_kwh, slot = len(prospect), device.energy_kwh, now.step % now.steps_per_day
     if device.kind == CAR:  # only the whole steps of its stay are counted on
@@ -71,7 +75,7 @@ def _overfills(street: Street, index: int, prospect: Records, worth: float, marg
     efficiency, use_kwh, growth = device.efficiency, device.use_kwh, 1 / device.kept
     per_out = 1 / device.discharge_efficiency
     for ahead in range(steps):
-        then, habit = prospect[ahead], habits[slot]
+        then, habit = prospect[ahead], habits[np.uint32(slot)]
         slot = slot + 1 if slot + 1 < len(habits) else 0
         home_kw = habit.home_kw if ahead and habit.days else present_kw
         if device.kind == HEAT_PUMP:

@@ -4,8 +4,10 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
+from gridsim_adapters.vector import ChargingVectorEnv
 from support import ROOT, basu10, ev9
 
 import gridsim
@@ -59,7 +61,11 @@ def short_runs():
     scenarios = [ev9(training_days=1, evaluation_days=1), basu10(gap=False, **both)]
     scenarios += [gridsim.load(game, learner | {"runs": 1, "sweep": None}) for game in games]
     runs = pd.concat(gridsim.run(scenario, jobs=1).runs for scenario in scenarios)
-    return runs.select_dtypes("number").drop(columns="train_s").to_numpy(float)
+    streets = ChargingVectorEnv(scenarios[0], 2)
+    streets.reset(seed=0)
+    steps = [streets.step(np.eye(2, 9, step % 9))[:2] for step in range(40)]
+    numbers = runs.select_dtypes("number").drop(columns="train_s").to_numpy(float)
+    return np.concatenate([numbers, *steps[-1]], axis=None)
 
 
 def test_plain_python_gives_the_compiled_results(tmp_path):

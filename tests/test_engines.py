@@ -8,6 +8,7 @@ import pytest
 from support import assert_same_results, basu10, ev9, model_of
 
 import gridsim
+from gridsim.charging import assembly
 from gridsim.charging.agents import DwlCharger
 from gridsim.dispatch.agents import QLearningGenerator
 from gridsim.engine.columns import Columns
@@ -33,6 +34,17 @@ def arrays(state):
 @pytest.mark.parametrize("engine", ["mesa", "compiled"])
 def test_every_engine_gives_the_same_results(scenario, engine):
     assert_same_results(gridsim.run(scenario()), gridsim.run(scenario(engine=engine)))
+
+
+def test_rules_that_are_compiled_for_plain_cars_give_the_results_of_the_general_ones(monkeypatch):
+    fleet = {"count": 9, "min_kw": 0.5, "arrive": {"mean": "18:00", "sd_minutes": 200}}
+    methods = {name: {"type": name} for name in ("dwl", "valley_filling", "probabilistic")}
+    scenario = ev9(fleet=fleet, methods=methods)
+    assert model_of(ev9()).street.devices.fixed
+    plain = gridsim.run(scenario, jobs=1)
+    monkeypatch.setattr(assembly, "_has_plain_cars", lambda case: False)
+    assert not model_of(ev9()).street.devices.fixed
+    assert_same_results(plain, gridsim.run(scenario, jobs=1))
 
 
 @both_kinds

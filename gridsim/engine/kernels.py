@@ -21,7 +21,7 @@ import numpy as np
 from filelock import FileLock
 from numba.core import caching, codegen, compiler, serialize
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import overload_method
+from numba.extending import models, overload_method, register_model
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
@@ -110,6 +110,17 @@ _METHODS: dict[str, inspect.Signature] = {}
 _jit = partial(numba.njit, **_OPTIONS)
 
 
+class _Callee(numba.types.Dispatcher):
+    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
+        """Numba would compile a rule again for each constant that it is called with."""
+        return super().get_call_type(
+            context, tuple(map(numba.types.unliteral, arguments)), keywords
+        )
+
+
+register_model(_Callee)(models.OpaqueModel)
+
+
 class _Kernel:
     """One function, compiled for callers in Python, and again for other kernels to inline.
 
@@ -125,7 +136,7 @@ class _Kernel:
             self.callable = np.errstate(all="ignore")(function)
         else:
             self._inlined = _jit(function, **_INLINED)
-            self._numba_type_ = numba.types.Dispatcher(self._inlined)
+            self._numba_type_ = _Callee(self._inlined)
 
     def __call__(self, *arguments: Any) -> Any:
         return self.callable(*arguments)

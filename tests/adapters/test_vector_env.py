@@ -14,6 +14,9 @@ from pettingzoo.test import parallel_api_test
 from support import ev9, model_of
 
 import gridsim
+from gridsim.charging.controllers.objectives import reward_of
+from gridsim.charging.controllers.team import built_in_policies, policy_class
+from gridsim.charging.rewards import OVERLOAD_COST, Rewards
 
 HOMES = {
     "fleet": {"count": 3, "min_kw": 1, "discharge_kw": 3, "trip_kwh": {"mean": 8, "sd": 2}},
@@ -22,6 +25,10 @@ HOMES = {
     "heat_pumps": {"count": 1},
     "tariff": [{"start": "00:00", "price": 0.1}, {"start": "06:00", "price": 0.3}],
 }
+IRREGULAR = {  # each run has its own number of visits, and loses its own readings
+    "fleet": {"count": 9, "plug_in_share": 0.6, "arrive": {"mean": "18:00", "sd_minutes": 200}},
+    "communication": {"loss": 0.4},
+}
 
 
 def street(**keys):
@@ -29,7 +36,8 @@ def street(**keys):
 
 
 @pytest.mark.parametrize(
-    ("keys", "continuous", "threads"), [({}, False, 1), (HOMES, False, 2), (HOMES, True, 1)]
+    ("keys", "continuous", "threads"),
+    [({}, False, 1), (HOMES, False, 2), (HOMES, True, 1), (IRREGULAR, False, 1)],
 )
 def test_each_street_of_a_batch_equals_the_single_environment(keys, continuous, threads):
     scenario = street(**keys)
@@ -154,3 +162,34 @@ def test_bad_actions_are_refused(actions, words):
 def test_a_feature_of_the_network_is_refused_without_the_power_flow():
     with pytest.raises(gridsim.InputError, match="'live_voltage_pu' needs power_flow=True"):
         ChargingVectorEnv(street(), 1, False, features=["soc", "live_voltage_pu"])
+
+
+def test_every_built_in_policy_is_an_objective_with_the_same_reward():
+    assert {*built_in_policies(), "cost"} == set(Rewards._fields)
+    names = [name for name in Rewards._fields if name != "cost"]
+    env = ChargingEnv(street(**HOMES), objectives=names)
+    env.reset(seed=0)
+    run, codes, paid = env._run, [policy_class(name).objective for name in names], 0
+    for actions in np.random.default_rng(0).integers(4, size=(24, len(env.agents))):
+        run.actions[:] = actions
+        run.take_turns(0), run.solve_grid(), run.settle()
+        for index in np.flatnonzero(run.model.street.devices["takes_turn"]).tolist():
+            theirs = [run.model.sight[reward_of](index, code, True) for code in codes]
+            assert run.rewards[index] % OVERLOAD_COST == pytest.approx(
+                np.float32(theirs) % OVERLOAD_COST, abs=1e-3
+            )
+            paid += np.count_nonzero(theirs)
+        run.model.physics.close_step(), run.begin()
+    assert paid > 50
+
+
+def test_a_street_that_collapses_ends_the_batch_with_its_time():
+    env = ChargingVectorEnv(
+        street(**{"fleet.charger_kw": 900, "fleet.battery_kwh": 9000, "fleet.trip_kwh": 5000}), 2
+    )
+    env.reset()
+    with pytest.raises(gridsim.RunError, match=r"did not converge at .* 18:00"):
+        for _ in range(24):
+            env.step(np.ones((2, 9)))
+    with pytest.raises(gridsim.RunError, match="Call reset"):
+        env.step(np.ones((2, 9)))

@@ -106,11 +106,11 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
             self._begin(street, max(self._numbers) + 1)
         observations = self._advance()
         if self._form == "total":
-            by_agent = self._rewards.reshape(self.num_envs, -1)
-            rewards = by_agent @ self._all_weights
+            rewards = np.einsum("sr,r", self._rewards.reshape(self.num_envs, -1), self._all_weights)
+        elif self._form == "agent":
+            rewards = sum(self._rewards[..., n] * weight for n, weight in enumerate(self._weights))
         else:
             rewards = self._rewards.copy()
-            rewards = rewards if self._form == "vector" else rewards.dot(self._weights)
         return observations, rewards, np.zeros(self.num_envs, bool), self._outcomes == ENDED, {}
 
     def measure(self, street: int = 0) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
@@ -158,12 +158,13 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
         given = np.asarray(actions)
         if given.shape != self._actions.shape or given.dtype.kind not in "biuf":
             raise InputError(f"Give actions as numbers, in the shape {self._actions.shape}.")
-        checked = given.astype(float, order="C")
-        if (first := first_unusable(checked.ravel(), self.task.actions)) != ALL_VALID:
+        self._actions[:] = given
+        if given.dtype.kind != "f" and given.min() >= 0 and given.max() < self.task.actions:
+            return
+        if (first := first_unusable(self._actions.ravel(), self.task.actions)) != ALL_VALID:
             street, agent = divmod(first, len(self.agents))
             where = f"{self.agents[agent]}'s action {given[street, agent]} in street {street}"
             raise InputError(f"{where} is not in {self.single_action_space}.")
-        self._actions[:] = checked
 
     def _create_streets(self) -> None:
         run, other = (Run(self.task, 0, self.power_flow) for _ in range(2))

@@ -106,6 +106,11 @@ def _word(builder: Any, image: Any, place: int) -> Any:
     return word
 
 
+def _call_llvm(builder: Any, name: str, *arguments: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
 def _set_apart(access: Any, row: Row, name: str) -> Any:
     """By LLVM's type-based alias analysis: no two fields overlap."""
     module, title = access.module, f"{name} among {' '.join(row.fields)}"
@@ -140,9 +145,8 @@ def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str
         field = kind.row.typeof(name)
         value = context.cast(builder, value, given, field)
         value = context.data_model_manager[field].as_data(builder, value)
-        _set_apart(
-            builder.store(value, kind.address(context, builder, place, name)), kind.row, name
-        )
+        store = builder.store(value, kind.address(context, builder, place, name))
+        _set_apart(store, kind.row, name)
 
 
 def _copy_fields(context: Any, builder: Any, kinds: Any, places: Any) -> None:
@@ -172,6 +176,8 @@ def _length(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 @lower_builtin(operator.getitem, Table, types.Integer)
 def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     index = context.cast(builder, arguments[1], signature.args[1], types.int64)
+    if context.enable_boundscheck:
+        cgutils.do_boundscheck(context, builder, index, _word(builder, arguments[0], 0))
     return cgutils.make_anonymous_struct(builder, [arguments[0], index])
 
 
@@ -182,10 +188,7 @@ def _copy(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     copy.align = 8
     _copy_fields(context, builder, (row, *signature.args), (copy, *arguments))
     # This keeps the loads here. Moved into a branch, they could not be made for a whole vector.
-    builder.call(
-        builder.module.declare_intrinsic("llvm.sideeffect", (), ir.FunctionType(ir.VoidType(), ())),
-        [],
-    )
+    _call_llvm(builder, "llvm.sideeffect")
     return copy
 
 
@@ -201,8 +204,6 @@ type_callable(prefetch)(lambda _: lambda array: types.none)
 @lower_builtin(prefetch, types.Array)
 def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    flag = ir.IntType(32)
-    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [builder.bitcast(data, cgutils.voidptr_t), flag(0), flag(3), flag(1)])
+    to_read = map(ir.IntType(32), (0, 3, 1))  # into every level of the cache
+    _call_llvm(builder, "llvm.prefetch.p0", builder.bitcast(data, cgutils.voidptr_t), *to_read)
     return context.get_dummy_value()

@@ -129,7 +129,7 @@ def test_a_threshold_shrinks_by_what_the_team_has_spent(scenario_of, pair, thres
     """The first hour costs 605. Of two outputs for the second, the cleaner costs 300 more."""
     method = {"type": "tlq", "order": ["cost", "emissions"], "thresholds": {"cost": threshold}}
     model = model_of(scenario_of(generators=pair, demand=[100, 100], methods={"t": method}))
-    table = model.controller.vector_q[:, 1]
+    table = model.controller.ranking.vector_q[:, 1]
     table[:] = -1e9
     table[0, :, 50], table[1, :, 40], table[1, :, 60] = 0, (-50, -9), (-350, -1)
     agents = model.evaluate().tables["agents"]
@@ -141,7 +141,7 @@ def test_by_default_no_violation_is_good_enough(scenario_of, pair):
     pair[0]["p_min_mw"] = 11
     method = {"type": "tlq", "episodes": 1, "weights": {"cost": 1}}
     model = model_of(scenario_of(generators=pair, demand=[100], methods={"t": method}, gap=False))
-    model.controller.vector_q[0, 1, 0, 90], model.generators[0].q[0, 89:91] = -2e6, (1, 2)
+    model.controller.ranking.vector_q[0, 1, 0, 90], model.generators[0].q[0, 89:91] = -2e6, (1, 2)
     assert model.generators[0].decide() == approx(89)
 
 

@@ -12,7 +12,7 @@ from gridsim.dispatch.case import DispatchCase
 from gridsim.dispatch.constraints import TOLERANCE_MW, zone_depth_mw
 from gridsim.dispatch.controllers import q_learning
 from gridsim.dispatch.controllers.levels import LEVELS, allowed_levels, level_mw
-from gridsim.dispatch.controllers.rewards import REWARDS
+from gridsim.dispatch.controllers.rewards import COST, EMISSIONS, OBJECTIVES, PENALTY, REWARDS
 from gridsim.dispatch.features import Features, read
 from gridsim.dispatch.model import DispatchModel
 from gridsim.dispatch.schema import QLearning, RewardWeights
@@ -65,9 +65,9 @@ class _Learners(NamedTuple):
         for agent, unit in enumerate(self.units):
             weights = self.built_in.agents[unit]
             for objective in range(self.rewards.shape[1]):
-                weights.cost = objective == q_learning.COST
-                weights.emissions = objective == q_learning.EMISSIONS
-                weights.penalty = objective == q_learning.PENALTY
+                weights.cost = objective == COST
+                weights.emissions = objective == EMISSIONS
+                weights.penalty = objective == PENALTY
                 self.rewards[agent, objective] = self.built_in.reward(unit)
 
     def observe(self) -> None:
@@ -144,7 +144,7 @@ class DispatchEnv(GridEnv):
         units = list(zip(self.case.names, self.case.system.units, strict=True))
         del units[self.case.system.slack]
         actions = [_range_mw(unit) if continuous else spaces.Discrete(LEVELS) for _, unit in units]
-        super().__init__([name for name, _ in units], q_learning.OBJECTIVES, actions, evaluation)
+        super().__init__([name for name, _ in units], OBJECTIVES, actions, evaluation)
         ranges = _feature_ranges(self.case)
         self._bounds = low, high = np.array([ranges[f] for f in self.features], np.float32).T.copy()
         self.observation_spaces = {name: spaces.Box(low, high) for name in self.possible_agents}

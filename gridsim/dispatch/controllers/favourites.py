@@ -3,7 +3,10 @@
 import numpy as np
 
 from gridsim.engine.kernels import Floats, Record, kernel, layout
-from gridsim.learning.q import best_value
+from gridsim.engine.random import Streams
+from gridsim.learning.q import best_value, one_worth
+
+TIED = -1  # in place of the best action, where several may be
 
 # The last search: its seal, its window, the best action, and a value that no other there exceeds.
 # A lexicographic search leaves out the actions that are below `bar` on the first objective.
@@ -39,3 +42,11 @@ def best_within(q: Floats, low: int, high: int, favourite: Record, seal: int) ->
 def note_update(favourite: Record, action: int, value: float) -> None:
     if action != favourite.action:
         favourite.rival = max(favourite.rival, value)
+
+
+@kernel
+def break_tie(agent: Record, scores: Floats, streams: Streams, index: int) -> int:
+    """The best level of the agent's last search, or a random one of those that lead."""
+    if agent.level != TIED:
+        return agent.level
+    return agent.start + one_worth(agent.leading, scores[agent.start : agent.stop], streams, index)

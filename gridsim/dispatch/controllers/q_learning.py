@@ -1,22 +1,17 @@
-"""Q-learning generators (chapter 4), and their lexicographic form (chapter 5)."""
+"""Q-learning generators (chapter 4)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gridsim.dispatch.constraints import allowed_mw, permitted_mw, ramped_mw
 from gridsim.dispatch.controllers import rewards
-from gridsim.dispatch.controllers.favourites import best_within, note_update, remember, still_leads
+from gridsim.dispatch.controllers.favourites import TIED, best_within, break_tie, note_update
 from gridsim.dispatch.controllers.levels import LEVELS, allowed_levels, level_mw, nearest_level
 from gridsim.dispatch.environment import Environment
 from gridsim.engine.kernels import Floats, Ints, Record, Records, kernel, kernel_methods, layout
 from gridsim.engine.random import Streams, uniform
-from gridsim.learning.lexicographic import rank_by
-from gridsim.learning.q import best_value, nearby, one_worth, updated_q
-
-OBJECTIVES = ("cost", "emissions", "penalty")
-COST, EMISSIONS, PENALTY = range(3)
-TIED = -1
+from gridsim.learning.q import nearby, updated_q
 
 LEARNER = layout(
     reward=int,
@@ -25,12 +20,12 @@ LEARNER = layout(
     **dict.fromkeys(["cost", "emissions", "penalty", "alpha", "gamma", "epsilon", "reach"], float),
     **dict.fromkeys(["epsilon_factor", "reach_factor", "penalty_factor", "vector_gamma"], float),
     **dict.fromkeys(["hypervolume", "prices_slack", "sees_output", "starts_mid_range"], bool),
+    looks_ahead=bool,  # whether an update needs the next state
     # What `learn` found in the next state, if the next decision can use it; otherwise `high` is 0.
     **dict.fromkeys(["low", "high", "level"], int),  # `level` is TIED if several are best
     **dict.fromkeys(["start", "stop"], int),  # the span of those that are
     leading=float,  # and their score
 )
-GOAL = layout(objective=int, threshold=float)
 
 
 @kernel_methods
@@ -39,15 +34,10 @@ class Learners(NamedTuple):
     agents: Records
     contexts: Ints  # by hour: the part of the state that all agents share
     q: Floats  # by state, unit and action, so that an hour reads memory in order
-    favourites: Records  # by state and unit
+    ranking: Any  # `ByValue`, or `ByThresholds`, for which `q` only breaks ties
     streams: Streams
     chosen: Ints  # by unit: the level picked, if a zone may have moved its output; otherwise -1
     held: Floats  # by hour, unit and objective: the difference reward's counterfactual
-    # Empty unless the agents are lexicographic, when `q` only breaks their ties.
-    goals: Records  # the objectives, most important first
-    vector_q: Floats  # by state, unit, goal and action
-    first_favourites: Records  # by state and unit, on the first objective alone
-    scores: Floats  # by unit and action, of the state last scored
 
     def plan(self, index: int) -> None:
         """These agents make no plans."""
@@ -60,7 +50,7 @@ class Learners(NamedTuple):
         state = _state(self, index, environment.now[0].hour, previous_mw)
         if not agent.high:
             _search(self, index, state, previous_mw)
-        low, high, level = agent.low, agent.high, _best_level(self, index, state)
+        low, high, level = agent.low, agent.high, self.ranking.pick_best(self, index, state)
         agent.high = 0
         if uniform(streams, index) < agent.epsilon * environment.now[0].learning:
             level = nearby(level, int(agent.reach), low, high, streams, index)
@@ -84,19 +74,10 @@ class Learners(NamedTuple):
         state = _state(self, index, hour, environment.previous_mw[index])
         action = nearest_level(unit, power_mw) if self.chosen[index] < 0 else self.chosen[index]
         next_state = -1
-        if not last and (agent.gamma > 0 or len(self.goals)):
+        if not last and agent.looks_ahead:
             next_state = _state(self, index, hour + 1, power_mw)
             _search(self, index, next_state, power_mw)
-
-        if len(self.goals):
-            _learn_each_objective(self, index, state, action, next_state)
-        if not len(self.goals) or agent.reward == rewards.DIFFERENCE:
-            q, best_next = self.q[state, index], 0.0
-            if next_state >= 0 and agent.gamma:
-                allowed = self.q[next_state, index, agent.low : agent.high]
-                best_next = best_value(allowed) if len(self.goals) else agent.leading
-            q[action] = updated_q(q[action], reward, best_next, agent.alpha, agent.gamma)
-            note_update(self.favourites[state, index], action, q[action])
+        self.ranking.update_values(self, index, state, action, reward, next_state)
         # Your own code, this update or a renewable's next range could change what was found.
         if not environment.now[0].seal or next_state == state or unit.renewable:
             agent.high = 0
@@ -123,95 +104,33 @@ def _state(learners: Learners, index: int, hour: int, previous_mw: float) -> int
 
 
 @kernel
-def _objective(objectives: Record, which: int) -> float:
-    if which == COST:
-        return objectives.cost
-    return objectives.emissions if which == EMISSIONS else objectives.penalty
-
-
-@kernel
-def _threshold(learners: Learners, rank: int) -> float:
-    """The Q-value that is good enough, given what the team has spent today."""
-    goal = learners.goals[rank]
-    return _objective(learners.environment.totals[0], goal.objective) - goal.threshold
-
-
-@kernel
 def _search(learners: Learners, index: int, state: int, previous_mw: float) -> None:
     """Leave the allowed levels, and the best of them, in the agent's record."""
-    agent, favourite = learners.agents[index], learners.favourites[state, index]
-    low, high = allowed_levels(learners.environment.system.units[index], previous_mw)
-    agent.low, agent.high, agent.start, agent.stop = low, high, low, high
-    if len(learners.goals):
-        agent.level = _lexicographic_level(learners, index, state, low, high)
-    else:
-        seal = learners.environment.now[0].seal
-        agent.leading = best_within(learners.q[state, index], low, high, favourite, seal)
-        agent.level = favourite.action if agent.leading > favourite.rival else TIED
+    agent, unit = learners.agents[index], learners.environment.system.units[index]
+    agent.low, agent.high = agent.start, agent.stop = allowed_levels(unit, previous_mw)
+    agent.level = learners.ranking.find_best(learners, index, state)
 
 
-@kernel
-def _lexicographic_level(learners: Learners, index: int, state: int, low: int, high: int) -> int:
-    """Algorithm 1. Most often the last winner still wins, or the first objective decides alone."""
-    q, vector_q = learners.q[state, index], learners.vector_q[state, index]
-    winner, first = learners.favourites[state, index], learners.first_favourites[state, index]
-    agent, seal = learners.agents[index], learners.environment.now[0].seal
-    bar = _threshold(learners, 0)
-    wins = still_leads(winner, q, low, high, seal) & (bar >= winner.bar)
-    for rank in range(len(learners.goals)):
-        wins &= vector_q[rank, winner.action] >= _threshold(learners, rank)
-    if wins:
-        return int(winner.action)
-    if min(best_within(vector_q[0], low, high, first, seal), bar) > first.rival:
-        return int(first.action)
+@kernel_methods
+class ByValue(NamedTuple):
+    """Ranks the actions by one Q-value."""
 
-    # Only the span of the actions that lead on the first objective needs ranking on the others.
-    first_q, enough = vector_q[0], min(vector_q[0, first.action], bar)
-    start, stop = low, high
-    while first_q[start] < enough:
-        start += 1
-    while first_q[stop - 1] < enough:
-        stop -= 1
-    scores, leading = learners.scores[index, start:stop], -np.inf
-    for rank in range(len(learners.goals)):
-        leading = rank_by(vector_q[rank, start:stop], _threshold(learners, rank), scores, leading)
-    agent.leading, agent.start, agent.stop = leading, start, stop
-    if agent.reward == rewards.DIFFERENCE:
-        agent.leading = rank_by(q[start:stop], np.inf, scores, leading)
-        level, rival = start, -np.inf
-        while scores[level - start] < agent.leading:
-            level += 1
-        for other in range(start, stop):
-            rival = max(rival, q[other] if (first_q[other] >= bar) & (other != level) else rival)
-        remember(winner, level, rival, low, high, seal)
-        winner.bar = bar
-    return TIED
+    favourites: Records  # by state and unit
 
+    def find_best(self, learners: Learners, index: int, state: int) -> int:
+        agent, favourite = learners.agents[index], self.favourites[state, index]
+        q, seal = learners.q[state, index], learners.environment.now[0].seal
+        agent.leading = best_within(q, agent.low, agent.high, favourite, seal)
+        return int(favourite.action) if agent.leading > favourite.rival else TIED
 
-@kernel
-def _best_level(learners: Learners, index: int, state: int) -> int:
-    """Of the last search, with ties broken at random."""
-    agent = learners.agents[index]
-    if agent.level != TIED:
-        return agent.level
-    scores = learners.scores[index] if len(learners.goals) else learners.q[state, index]
-    span = scores[agent.start : agent.stop]
-    return agent.start + one_worth(agent.leading, span, learners.streams, index)
+    def pick_best(self, learners: Learners, index: int, state: int) -> int:
+        return break_tie(learners.agents[index], learners.q[state, index], learners.streams, index)
 
-
-@kernel
-def _learn_each_objective(
-    learners: Learners, index: int, state: int, action: int, next_state: int
-) -> None:
-    """Eqs. 5.4 and 5.6. All follow the best next action, if there is a next state."""
-    environment, agent = learners.environment, learners.agents[index]
-    next_action = _best_level(learners, index, next_state) if next_state >= 0 else 0
-    for rank, goal in enumerate(learners.goals):
-        q = learners.vector_q[state, index, rank]
-        reward = -_objective(environment.by_hour[environment.now[0].hour], goal.objective)
-        best_next = (
-            learners.vector_q[next_state, index, rank, next_action] if next_state >= 0 else 0.0
-        )
-        q[action] = updated_q(q[action], reward, best_next, agent.alpha, agent.vector_gamma)
-    first_q = learners.vector_q[state, index, 0, action]
-    note_update(learners.first_favourites[state, index], action, first_q)
+    def update_values(
+        self, learners: Learners, index: int, state: int, action: int, reward: float, then: int
+    ) -> None:
+        """`then` is the next state, which has just been searched, or -1."""
+        agent, q = learners.agents[index], learners.q[state, index]
+        best_next = agent.leading if then >= 0 else 0.0
+        q[action] = updated_q(q[action], reward, best_next, agent.alpha, agent.gamma)
+        note_update(self.favourites[state, index], action, q[action])

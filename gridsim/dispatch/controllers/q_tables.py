@@ -9,8 +9,9 @@ from gridsim.dispatch import scales
 from gridsim.dispatch.constraints import PENALTY_PER_MW
 from gridsim.dispatch.controllers.favourites import FAVOURITE
 from gridsim.dispatch.controllers.levels import LEVELS
-from gridsim.dispatch.controllers.q_learning import GOAL, LEARNER, OBJECTIVES, Learners
-from gridsim.dispatch.controllers.rewards import GLOBAL, REWARDS
+from gridsim.dispatch.controllers.lexicographic import GOAL, ByThresholds
+from gridsim.dispatch.controllers.q_learning import LEARNER, ByValue, Learners
+from gridsim.dispatch.controllers.rewards import GLOBAL, OBJECTIVES, REWARDS
 from gridsim.dispatch.environment import Environment
 from gridsim.dispatch.inputs.conditions import Conditions
 from gridsim.dispatch.schema import TabularMethod, ThresholdedQLearning
@@ -48,20 +49,21 @@ def create_learners(
     seeds: np.random.SeedSequence,
 ) -> Learners:
     units, states = len(environment.system.units), count_states(method, contexts)
-    goals = _goals(method, environment, typical_mw)
+    favourites = np.zeros((states, units), FAVOURITE)
+    ranking: Any = ByValue(favourites)
+    if isinstance(method, ThresholdedQLearning):
+        goals, scores = _goals(method, environment, typical_mw), np.zeros((units, LEVELS))
+        vector_q = np.zeros((states, units, len(goals), LEVELS))
+        ranking = ByThresholds(goals, vector_q, favourites, favourites.copy(), scores)
     return Learners(
         environment,
         _agents(method, weights, environment.system.units),
         contexts[0].copy(),
         np.zeros((states, units, LEVELS)),
-        np.zeros((states, units), FAVOURITE),
+        ranking,
         create_streams(seeds, units),
         np.full(units, -1),
         np.zeros((*environment.power_mw.shape, len(OBJECTIVES))),
-        goals,
-        np.zeros((states, units, len(goals), LEVELS)),
-        np.zeros((states, units), FAVOURITE),
-        np.zeros((units, LEVELS)),
     )
 
 
@@ -78,6 +80,7 @@ def _agents(method: TabularMethod, weights: tuple[float, float], units: Records)
         "alpha": method.alpha,
         "gamma": getattr(method, "tie_gamma", method.gamma),
         "vector_gamma": method.gamma,
+        "looks_ahead": method.gamma > 0 or isinstance(method, ThresholdedQLearning),
         "epsilon": method.epsilon,
         "epsilon_factor": method.epsilon_decay or EPSILON_FALL**-per_episode,
         "reach": FIRST_REACH if nearby else LEVELS,
@@ -99,10 +102,8 @@ def _agents(method: TabularMethod, weights: tuple[float, float], units: Records)
     return agents
 
 
-def _goals(method: TabularMethod, environment: Environment, typical_mw: Floats) -> Records:
+def _goals(method: ThresholdedQLearning, environment: Environment, typical_mw: Floats) -> Records:
     """An absent threshold is -inf: that objective is minimised as far as it goes."""
-    if not isinstance(method, ThresholdedQLearning):
-        return np.zeros(0, GOAL)
     units = environment.system.units
     naive = scales.objectives_at(units, scales.shared_evenly_mw(units, typical_mw))
     defaults = [*LEEWAY * naive.sum(axis=(1, 2)), 0.0]

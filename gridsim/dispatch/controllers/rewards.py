@@ -9,6 +9,8 @@ from gridsim.dispatch import constraints, physics
 from gridsim.dispatch.environment import Environment
 from gridsim.engine.kernels import Floats, Record, kernel
 
+OBJECTIVES = ("cost", "emissions", "penalty")
+COST, EMISSIONS, PENALTY = range(3)
 LOCAL, GLOBAL, DIFFERENCE = range(3)
 REWARDS = {"local": LOCAL, "global": GLOBAL, "difference": DIFFERENCE}
 

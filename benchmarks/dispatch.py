@@ -2,18 +2,23 @@
 
 import tracemalloc
 from functools import partial
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import process_time
 
 import numpy as np
 import pandapower as pp
-from harness import ROOT, best_time_s, print_machine, print_table
+from harness import ROOT, best_time_s, one_core, print_machine, print_table
 from pandapower.networks import case39
-from systems import random_scenario
+from systems import random_scenario, rated_grid, varied_days
 
 import gridsim
 from gridsim.dispatch.case import DispatchCase
-from gridsim.dispatch.optimum import optimise
+from gridsim.dispatch.optimum import memo, optimise
 
-EPISODES = {"q_learning": 4000, "tlq": 2000, "counterfactual": 200}
+EPISODES = {"q_learning": 4000, "actor": 500, "counterfactual": 200}
+FEATURES = ("nothing", "B-matrix", "reserve", "zones", "line limits", "unseen days")
 
 
 def case_of(method, units=10, hours=24, **keys):
@@ -54,33 +59,50 @@ def speeds():
     print_table(title, [*columns, "optimum, s", "One hour's, s"], rows)
 
 
-def costs(kind, episodes, **size):
-    """The seconds of training and of a simulated day, and the peak bytes of a whole run."""
-    case = case_of({"type": kind, "episodes": episodes}, **size)
-    seconds = train_s(case, 3), best_time_s(case.model("m").evaluate, 5)
-    tracemalloc.start()
-    with case.model("m") as model:
-        model.train()
-        model.evaluate()
-    peak_bytes = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return np.array([*seconds, peak_bytes])
+def feature_keys(feature, units, days, folder):
+    plain = random_scenario(units, 24 * days)
+    if feature == "reserve":
+        return {"reserve_mw": 0.1 * max(plain.demand)}
+    if feature == "line limits":
+        return {"grid": rated_grid(plain, Path(folder, f"{units}.json"))}
+    if feature == "unseen days":
+        day_mw = np.array(plain.demand[:24])
+        past, unseen = (varied_days(day_mw, count * days, count).tolist() for count in (20, 2))
+        return {"demand": unseen, "training_demand": past}
+    return {"B-matrix": {"losses": True}, "zones": {"zones": 2}}.get(feature, {})
 
 
-def growth():
+def costs(kind, feature, units=10, days=1):
+    """The CPU seconds and the peak bytes of a whole run, with the check of its demand."""
+    method = {"type": kind} | ({"episodes": EPISODES[kind]} if kind in EPISODES else {})
+    with TemporaryDirectory() as folder:
+        keys = feature_keys(feature, units, days, folder)
+        scenario = random_scenario(units, 24 * days, gap=False, methods={"m": method}, **keys)
+
+        def run():
+            memo.solve_once.cache_clear()
+            with DispatchCase(scenario).model("m") as model:
+                model.train()
+                model.evaluate()
+
+        seconds = best_time_s(run, 2 if (units, days) == (10, 1) else 1, process_time)
+        tracemalloc.start()
+        run()
+        peak_bytes = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    return np.array([seconds, peak_bytes])
+
+
+def growth(features=FEATURES, kinds=(*EPISODES, "optimum")):
     rows = []
-    for kind, episodes in EPISODES.items():
-        cost = partial(costs, kind, episodes=episodes)
-        lossless, lossy = cost(), cost(losses=True)
-        ratios = {
-            "units": cost(units=100) / lossless,
-            "units, with a B-matrix": cost(units=100, losses=True) / lossy,
-            "hours": cost(hours=240) / lossless,
-            "episodes": cost(episodes=10 * episodes) / lossless,
-        }
-        rows += [(kind, grown, *ratio.tolist()) for grown, ratio in ratios.items()]
-    title = "Times the cost of 10 units over 24 hours. Ten times the units is 11 times the agents"
-    print_table(title, ["Method", "Ten times the", "Training", "Simulation", "Memory"], rows)
+    for feature, kind in product(features, kinds):
+        if (feature, kind) == ("line limits", "actor"):  # its 100 units take many minutes
+            continue
+        small = costs(kind, feature)
+        ratios = costs(kind, feature, units=100) / small, costs(kind, feature, days=10) / small
+        rows.append((feature, kind, small[0], *np.ravel(ratios).tolist()))
+    columns = ["10 units, s", "100 units: time", "memory", "Ten times the days: time", "memory"]
+    print_table("A whole run, and times its cost", ["With", "Method", *columns], rows)
 
 
 def network():
@@ -96,6 +118,7 @@ def network():
 
 
 if __name__ == "__main__":
+    one_core()
     print_machine()
     speeds()
     growth()

@@ -1,7 +1,12 @@
 """Random dispatch systems of any size, for measuring on what gridsim was not built on."""
 
+from copy import deepcopy
+
 import numpy as np
+import pandapower as pp
+import pandas as pd
 from harness import ROOT
+from pandapower.networks import case118
 
 import gridsim
 
@@ -41,12 +46,31 @@ def random_scenario(units, hours, *, draw=0, ramp=0.3, losses=False, zones=0, **
     swing = min(0.3, 0.6 * ramp * 24 / (2 * np.pi))
     loading = 0.5 - swing * np.cos(phase) * (0.9 + 0.1 * np.cos(phase / 7))
     b_matrix = 0.02 * (np.diag(1 / high_mw) + 1 / high_mw.sum())
-    keys |= {
+    system = {
         "generators": [{"name": f"U{n + 1}", **row} for n, row in enumerate(rows)],
         "demand": (low_mw.sum() + loading * (high_mw - low_mw).sum()).tolist(),
         "grid": {"b_matrix": b_matrix.tolist()} if losses else {},
     }
-    return gridsim.load(ROOT / "scenarios/basu5.yaml", keys)
+    return gridsim.load(ROOT / "scenarios/basu5.yaml", system | keys)
+
+
+def rated_grid(scenario, path):
+    """The keys that spread the units over case118, which is saved with tight ratings.
+
+    Each line can carry what it does when the units share the peak evenly, and 1% of the peak more.
+    """
+    net, units, peak_mw = case118(), pd.DataFrame(scenario.generators), max(scenario.demand)
+    buses = np.random.default_rng(0).permutation(net.bus.index)[: len(units)]
+    trial, range_mw = deepcopy(net), units.p_max_mw - units.p_min_mw
+    share = (peak_mw - units.p_min_mw.sum()) / range_mw.sum()
+    trial.load["scaling"], trial.gen["p_mw"] = peak_mw / net.load.p_mw.sum(), 0.0
+    pp.create_sgens(trial, buses, units.p_min_mw + share * range_mw)
+    pp.rundcpp(trial)
+    rating_mw = trial.res_line.p_from_mw.abs() + 0.01 * peak_mw
+    net.line["max_i_ka"] = rating_mw / 3**0.5 / net.bus.vn_kv[net.line.from_bus].to_numpy()
+    pp.to_json(net, str(path))
+    places = {name: f"bus {bus}" for name, bus in zip(units.name, buses, strict=True)}
+    return {"network": str(path), "losses": "none", "generators": places}
 
 
 def varied_days(day_mw, days, draw):

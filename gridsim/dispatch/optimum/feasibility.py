@@ -5,15 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gridsim.dispatch.constraints import allowed_mw
 from gridsim.dispatch.optimum.descent import balance, is_feasible
 from gridsim.dispatch.optimum.problem import Problem
 from gridsim.dispatch.optimum.zones import leave_zones
-from gridsim.dispatch.physics import System, balancing_mw, loss_mw
+from gridsim.dispatch.physics import System, balancing_mw
 from gridsim.dispatch.ratings import without_ratings
-from gridsim.engine.kernels import Floats, as_python
+from gridsim.engine.kernels import Floats
 
-BLOCK_HOURS = 24
+BLOCK_HOURS = 6  # solved at once; with zones the solver's time grows fast with them
 
 
 def find_unmet_hour(
@@ -42,22 +41,30 @@ def find_unmet_hour(
 
 
 def _share(system: System, demand_mw: float, previous_mw: Floats, power_mw: Floats) -> bool:
-    """Meet the demand with every unit at one fraction of what its ramps allow, if that can be."""
-    units, b_matrix, marginal = system.units, system.b_matrix, np.empty_like(power_mw)
-    low_mw, high_mw = as_python(allowed_mw)(units.view(np.recarray), previous_mw)
-    room_mw = (
-        np.minimum(high_mw, system.limits.available_mw[0]) if system.limits else high_mw
-    ) - low_mw
+    """Meet the demand with every unit at one fraction of what its ramps allow, if that can be.
+
+    With zones it is done again, with each unit on the side of them to which it came nearest.
+    """
+    problem = _starting_from(system, np.array([demand_mw]), previous_mw)
+    met = _fill(problem, problem.limits_mw, power_mw)
+    if met and problem.has_zones:
+        met = _fill(problem, problem.limits_near_mw(power_mw[None]), power_mw)
+    return met and (
+        not (system.limits or problem.has_zones) or is_feasible(problem, power_mw[None])
+    )
+
+
+def _fill(problem: Problem, limits_mw: tuple[Floats, Floats], power_mw: Floats) -> bool:
+    (low_mw,), (high_mw,) = limits_mw
+    room_mw = high_mw - low_mw
     if room_mw.min() < 0 or not room_mw.any():
         return False
     shares = room_mw / room_mw.sum()
-    deficit_mw = demand_mw + loss_mw(system, low_mw, marginal, True) - low_mw.sum()
-    rise_mw, unmet_mw = balancing_mw(shares @ b_matrix @ shares, deficit_mw, marginal @ shares)
+    (deficit_mw,), (marginal,) = problem.shortfall_mw(low_mw[None])
+    square = shares @ problem.system.b_matrix @ shares
+    rise_mw, unmet_mw = balancing_mw(square, deficit_mw, marginal @ shares)
     power_mw[:] = low_mw + rise_mw * shares
-    if unmet_mw or not 0 <= rise_mw <= room_mw.sum():
-        return False
-    problem = _starting_from(system, np.array([demand_mw]), previous_mw)
-    return not (system.limits or problem.has_zones) or is_feasible(problem, power_mw[None])
+    return not unmet_mw and 0 <= rise_mw <= room_mw.sum()
 
 
 def _replan(system: System, demand_mw: Floats, power_mw: Floats, met: int) -> bool:

@@ -18,6 +18,7 @@ from gridsim.charging.case import ChargingCase
 CABLES = ["NAYY 4x50 SE", "NAYY 4x120 SE", "48-AL1/8-ST1A 0.4", "24-AL1/4-ST1A 0.4"]
 METHODS = ["uncontrolled", "volt_watt", "dimming", "meter_rule", "dwl", "optimum"]
 FEEDERS = 10
+LINKS = {"a fifth lost": {"loss": 0.2}, "15 minutes old": {"delay_minutes": 15}}
 
 
 def random_feeder(seed, folder):
@@ -96,5 +97,23 @@ def main(first_seed, methods):
     show("Unserved kWh there", short)
 
 
+def with_poor_readings(first_seed):
+    cars, hours = {}, {}
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in range(first_seed, first_seed + FEEDERS):
+            live = random_feeder(seed, folder)
+            cars[seed], hours[seed] = {"live": hosted(live, "dwl")}, {}
+            for title, link in LINKS.items():
+                keys = live | {"communication": link}
+                cars[seed] |= {f"{m}, {title}": hosted(keys, m) for m in ("dwl", "meter_rule")}
+                hours[seed][title] = evaluate(
+                    keys, cars[seed]["live"], ["dwl"]
+                ).violation_hours.iloc[0]
+    show("Cars hosted on poor readings", cars)
+    show("DWL's violation hours with the cars that it hosts on live readings", hours)
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 200, METHODS)
+    first = int(sys.argv[1]) if sys.argv[1:] else 200
+    main(first, METHODS)
+    with_poor_readings(first)

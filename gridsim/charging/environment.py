@@ -22,20 +22,18 @@ from gridsim.devices.device import (
     uncontrolled_kw,
 )
 from gridsim.engine.kernels import Floats, Ints, Record, Records, kernel, kernel_methods, layout
-from gridsim.engine.reference import Link, call
 from gridsim.engine.rows import copy_of, put_back
 from gridsim.grid.distribution import gauges
 from gridsim.grid.distribution.paths import Paths, read_cables
 from gridsim.grid.extremes import FULL_LOAD_PERCENT
 from gridsim.grid.solver import Flow
-from gridsim.grid.solvers.circuit import AcState, solve_ac
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 DAY = layout(par=float, peak_kw=float, mean_kw=float, unserved_kwh=float)
 
 
 @kernel
-def step(environment: "Environment | Linked", driver: Any) -> bool:
+def step(environment: Any, driver: Any) -> bool:
     """False if the power flow has no solution. An interrupted step can be taken up again.
 
     The driver is the Mesa model, a `CompiledLoop`, or an outside learner's environment.
@@ -67,7 +65,8 @@ def open_device(device: Record, now: Record) -> None:
         car.has_choice(device) if device.kind == CAR else device.kind != PV or now.sun > 0
     )
     device.takes_turn = device.is_active & (now.step >= device.managed_from) & device.in_service
-    device.rank, device.winner, device.hold_kw, device.taken_kw = NEVER, NOBODY, 0.0, 0.0
+    device.rank, device.winner = NEVER, NOBODY
+    device.hold_kw = device.held_kw = device.taken_kw = 0.0
     device.min_kw = device.max_kw = device.last_kw = device.setpoint_kw = device.power_kw = 0.0
     if not device.is_active:
         return
@@ -181,9 +180,9 @@ class Environment(NamedTuple):
                     self.sort_by_rank()
         for transformer in street.transformers:
             transformer.fixed_kw = transformer.load_kw
+        metering.receive_reports(street, self.readings, inputs.forecast_kw)
         if street.gauges.voltage_rows:
             self.set_gauges()
-        metering.receive_reports(street, self.readings, inputs.forecast_kw)
         if waiting_cars and now.with_levels:
             levels.follow_plans(street, inputs.forecast_kw, self.valley_kw)
         if waiting_cars and now.with_fill_level:
@@ -288,61 +287,3 @@ class Environment(NamedTuple):
         today.mean_kw += total_kw / now.steps_per_day
         today.par = today.peak_kw / today.mean_kw if now.has_par and today.mean_kw > 0 else np.nan
         now.step, now.queued = now.step + 1, -1
-
-
-@kernel_methods
-class Linked(NamedTuple):
-    """An environment for compiled drivers. They share its long rules, which are slow to compile."""
-
-    environment: Environment
-    opening: Link
-    closing: Link
-    solving: Link
-
-    def open_step(self) -> int:
-        return call(self.opening)
-
-    def balance_homes(self) -> None:
-        self.environment.balance_homes()
-
-    def close_step(self) -> None:
-        call(self.closing)
-
-
-def link(environment: Environment, ac: AcState | None) -> Linked:
-    """`ac` is the compiled solver's state, if that is the solver."""
-    opening, closing = (
-        Link(r, environment) for r in (Environment.open_step, Environment.close_step)
-    )
-    return Linked(environment, opening, closing, Link(solve_ac, ac))
-
-
-@kernel_methods
-class CompiledLoop(NamedTuple):
-    """Drives an environment with a compiled controller and the compiled solver."""
-
-    linked: Linked
-    controller: Any
-
-    def play(self, days: Ints, totals: Records) -> bool:
-        for row, day in enumerate(days):
-            self.linked.environment.begin_day(day)
-            for _ in range(self.linked.environment.street.now[0].steps_per_day):
-                if not step(self.linked, self):
-                    return False
-            totals[row] = self.linked.environment.today[0]
-        return True
-
-    def handle_events(self) -> None:
-        self.linked.environment.come_and_go()
-
-    def take_turns(self, queued: int) -> None:
-        for turn in range(queued):
-            # No index is below 0, and once Numba knows that, it tests none of them.
-            take_turn(self.controller, max(self.linked.environment.queue[turn], 0))
-
-    def solve_grid(self) -> bool:
-        return call(self.linked.solving) != 0
-
-    def settle(self) -> None:
-        self.controller.settle()

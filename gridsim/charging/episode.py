@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from gridsim.charging.batch import observe
-from gridsim.charging.environment import Linked, step
+from gridsim.charging.compiled import Linked
+from gridsim.charging.environment import step
 from gridsim.engine.kernels import Ints, Records, kernel_methods, layout, parallel_kernel
 from gridsim.engine.reference import Link, States, call
 

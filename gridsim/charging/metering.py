@@ -95,7 +95,18 @@ def receive_reports(street: Street, metering: Metering, forecast_kw: Floats) -> 
                 _go_by_forecast(meter, device, street.transformers[device.transformer].forecast_kw)
             is_late = meter.lost or link.delay_steps
             meter.age_steps = min(now.step - meter.read_step, now.steps_per_day) if is_late else 0
+            if is_late and now.pauses and device.takes_turn:
+                _carry_on(street, index)
         put_back(street.meters[index], meter)
+
+
+@kernel
+def _carry_on(street: Street, index: int) -> None:
+    """With no live reading a device does not pause, or others would take room that it uses."""
+    device = street.devices[index]
+    more_kw = max(device.last_kw - device.held_kw, 0.0)
+    device.held_kw += more_kw
+    street.transformers[device.transformer].meter_kw += more_kw
 
 
 @kernel

@@ -12,10 +12,11 @@ from mesa.agent import AgentSet
 from gridsim.charging.agents import Charger, DwlCharger
 from gridsim.charging.assembly import create_environment, create_run_history
 from gridsim.charging.batch import BatchDriver, Controller
+from gridsim.charging.compiled import CompiledLoop, Linked, link
 from gridsim.charging.controllers.objectives import OWN_CODE
 from gridsim.charging.controllers.saved import policies_table, restore
 from gridsim.charging.controllers.team import policy_class, policy_weights
-from gridsim.charging.environment import CompiledLoop, Environment, Linked, link, step
+from gridsim.charging.environment import Environment, step
 from gridsim.charging.features import SIGNALS
 from gridsim.charging.inputs.fleet import played_days
 from gridsim.charging.results.audit import audit

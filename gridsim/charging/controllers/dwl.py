@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from gridsim.charging.controllers import objectives, regrets
 from gridsim.charging.controllers.actions import CHARGE, DISCHARGE, MATCH
+from gridsim.charging.controllers.inertia import carry_out
 from gridsim.charging.controllers.regrets import powers_kw, taken_kw
-from gridsim.charging.controllers.rules import carry_out
 from gridsim.charging.features import Features, read
 from gridsim.charging.street import FIRST_POLICY, RANDOM, Street, apply_setpoint
 from gridsim.comms.channel import NONE

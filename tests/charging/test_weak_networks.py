@@ -85,6 +85,13 @@ class Watcher(gridsim.Charger):
         self.model.seen.append((self.home, self.live_voltage_pu, *(a.copy() for a in flow[:2])))
 
 
+@pytest.mark.parametrize("link", [{"loss": 0.2}, {"delay_minutes": 15}])
+def test_cars_that_can_vary_their_power_keep_the_voltage_on_poor_readings(tmp_path, link):
+    fleet = {"charger_kw": 7.4, "min_kw": 1.38, "trip_kwh": 12}
+    metrics = evaluate("dwl", spur(tmp_path, 1.6), fleet=fleet, communication=link).metrics
+    assert metrics["violation_hours"] == metrics["unserved_kwh"] == 0
+
+
 def test_a_live_voltage_is_near_pandapowers_and_cables_are_read(tmp_path):
     methods = {"m": {"type": "watches_the_network"}}
     model = model_of(ev9(grid=spur(tmp_path, 1.6), fleet={"charger_kw": 3.7}, methods=methods))

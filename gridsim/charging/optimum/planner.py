@@ -19,7 +19,7 @@ FREE_ROUNDS, ROUNDS = 4, 12  # of moving the lines either way, and in all
 ROUGH_PERCENT = 2.0  # an error that a rough plan leaves to be corrected as it is followed
 RETRIES, SHUNNED_PERCENT = 3, 3.0  # of a rounding that breaks a limit, and the room then withheld
 ROUNDINGS = 200
-INTERIOR_COLUMNS = 10_000  # the simplex is slow to level the load of a larger program
+INTERIOR_COLUMNS = 10_000  # the simplex is slow to level a larger load, unless from a recent plan
 
 Rounding = Callable[[Program, Formulation, Floats], bool]
 
@@ -55,7 +55,8 @@ class Planner:
 
     def exact_plan(self, problem: Formulation, prove: bool) -> Plan | None:
         """One that the devices can follow. With `prove`, a small one is also searched in full."""
-        if not (relaxed := self._relax(problem, tolerance=0.0)):
+        is_large = len(problem.peaks) > 0 and len(problem.program.cost) > INTERIOR_COLUMNS
+        if not (relaxed := self._relax(problem, tolerance=0.0, interior=is_large)):
             return None
         overloaded, least, margin = self.lines.allowed.max(axis=1) > 0, np.inf, MARGIN_PERCENT
         switching, retries = Switching(problem, relaxed.values, overloaded), 0
@@ -87,13 +88,14 @@ class Planner:
             margin *= 2
         return plan
 
-    def _relax(self, problem: Formulation, tolerance: float) -> Solution | None:
+    def _relax(
+        self, problem: Formulation, tolerance: float, interior: bool = False
+    ) -> Solution | None:
         outlook, lines, margin = problem.outlook, self.lines, MARGIN_PERCENT
         if len(lines.limits) and self._plan:
             blocks = self._plan.block_of(outlook.edges[:-1])
             lines.check(problem, self._plan.load_kw[blocks], margin)
         self._latest = self.relaxation
-        interior = len(problem.peaks) > 0 and len(problem.program.cost) > INTERIOR_COLUMNS
         for done in range(ROUNDS):
             if not (solution := self._solve(problem, interior=interior and not done)):
                 return None

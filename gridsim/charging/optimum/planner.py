@@ -18,6 +18,7 @@ MARGIN_PERCENT = 0.03  # that an exact plan keeps from each limit at first: see 
 FREE_ROUNDS, ROUNDS = 4, 12  # of moving the lines either way, and in all
 ROUGH_PERCENT = 2.0  # an error that a rough plan leaves to be corrected as it is followed
 RETRIES, SHUNNED_PERCENT = 3, 3.0  # of a rounding that breaks a limit, and the room then withheld
+HOPELESS_BLOCKS = 5  # with this many overloaded at any power, rounding only spreads the excess
 ROUNDINGS = 200
 INTERIOR_COLUMNS = 10_000  # the simplex is slow to level a larger load, unless from a recent plan
 
@@ -59,7 +60,8 @@ class Planner:
         if not (relaxed := self._relax(problem, tolerance=0.0, interior=is_large)):
             return None
         overloaded, least, margin = self.lines.allowed.max(axis=1) > 0, np.inf, MARGIN_PERCENT
-        switching, retries = Switching(problem, relaxed.values, overloaded), 0
+        mendable = ~overloaded & (problem.outlook.steps == 1) & (overloaded.sum() < HOPELESS_BLOCKS)
+        switching, retries = Switching(problem, relaxed.values, mendable), 0
         stores, cells = problem.stores, switching.cells
         for _ in range(ROUNDS):
             if len(cells):
@@ -79,9 +81,7 @@ class Planner:
             if (broken := np.square(self.lines.excess.clip(min=0)).sum()) < least:
                 least, plan = broken, self._keep(problem, values)
             # The lines are not exact, so a step that they rule out may yet do better than these.
-            failed = (
-                (self.lines.excess.max(axis=1) > 0) & ~overloaded & (problem.outlook.steps == 1)
-            )
+            failed = (self.lines.excess.max(axis=1) > 0) & mendable
             if surprise <= 0 and not (failed.any() and (retries := retries + 1) <= RETRIES):
                 break
             self.lines.room[failed] -= SHUNNED_PERCENT * (surprise <= 0)

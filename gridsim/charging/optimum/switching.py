@@ -31,8 +31,8 @@ class Way(NamedTuple):
 class Switching:
     """`cells` are those of the on/off cars that only charge, in blocks of one step."""
 
-    def __init__(self, problem: Formulation, values: Floats, overloaded: Bools) -> None:
-        """`overloaded` marks the blocks in which even the solution `values` breaks a limit."""
+    def __init__(self, problem: Formulation, values: Floats, mendable: Bools) -> None:
+        """`mendable` marks the blocks in which a crossed line is worth further sweeps."""
         self._problem, stores, outlook = problem, problem.stores, problem.outlook
         on_off = is_on_off(outlook.devices)[stores.device]
         single = np.cumprod(outlook.steps == 1)[stores.block] > 0
@@ -42,8 +42,8 @@ class Switching:
         self._visits = [(cells, found) for cells, found in ways if found]
         self.cells = np.concatenate([cells[:0], *(cells for cells, _ in self._visits)])
         self.power_kw = stores.power_kw(values)  # by cell
-        self._first_fine = MOST_FINE if overloaded.any() else FINE
-        self._mendable = np.isin(np.arange(len(overloaded)), stores.block[self.cells]) & ~overloaded
+        self._first_fine = FINE if mendable.any() else MOST_FINE
+        self._mendable = mendable & np.isin(np.arange(len(mendable)), stores.block[self.cells])
         names = ("price", "export_price")
         per_kw = outlook.hours / problem.scale * (len(problem.peaks) == 0)
         self._prices = [outlook.conditions[name] * per_kw for name in names]

@@ -78,6 +78,8 @@ class Planner:
                 program.lower[kept] = program.upper[kept] = values[kept]
                 values = search(program, problem, values, self.budget)
             surprise, _ = self.lines.check(problem, problem.load_kw(values), margin, tighten=True)
+            if len(cells):  # an on/off car that gave way would only come back at a worse time
+                self.lines.allowed = self.lines.excess.clip(min=0)
             if (broken := np.square(self.lines.excess.clip(min=0)).sum()) < least:
                 least, plan = broken, self._keep(problem, values)
             # The lines are not exact, so a step that they rule out may yet do better than these.

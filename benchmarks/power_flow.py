@@ -146,7 +146,8 @@ def agreement(scenario: Scenario, name: str) -> list[object]:
     """With homes in place of two thirds of the loads, at the lightest and heaviest steps."""
     net = load_network(scenario, name)
     homes = max(1, 2 * (len(net.load) + len(net.asymmetric_load)) // 3)
-    feeder, (kw, kvar) = add_homes(scenario, FeederGrid(), net, homes), home_loads(homes)
+    feeder = add_homes(scenario, FeederGrid(phases="balanced"), net, homes)
+    kw, kvar = home_loads(homes)
     ours, theirs, gap_pu = CompiledSolver(feeder), PandapowerSolver(feeder), 0.0
     assert isinstance(ours, CompiledSolver)
     for step in (kw.sum(axis=1).argmin(), kw.sum(axis=1).argmax()):

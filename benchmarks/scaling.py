@@ -1,4 +1,4 @@
-"""How charging's time and memory grow with ten times the cars, or ten times the days.
+"""How charging's time and memory grow with ten times the homes, or ten times the days.
 
 Each size is one `gridsim.run` on ev90.yaml's mixed fleet, set-up and audit included, in a process
 of its own. A ratio of 10 is linear. Added memory is the peak above that of a warmed-up process.
@@ -16,12 +16,23 @@ from harness import ROOT, print_machine, print_table, repeated_households
 
 import gridsim
 
-# The method, and its cars and days at each size. A learner trains for as many days again.
+TARIFF = [{"start": "00:00", "price": 0.1}, {"start": "07:00", "price": 0.3}]
+HOMES = {"pv": {}, "batteries": {}, "heat_pumps": {}, "tariff": TARIFF, "grid.rating_kva": 1000}
+FEATURES = {
+    "cars": {},
+    "every device": HOMES,
+    "three phases": {"grid.phases": "abc"},
+    "a weak network": {"grid.voltage_pu": {"min": 0.96}},
+    "poor readings": {"communication": {"delay_minutes": 15, "loss": 0.2}},
+}
+# The method, the street, and its homes and days at each size. A learner trains for as many days.
 SERIES = [
-    ("uncontrolled", [(1_000, 30), (10_000, 30)]),
-    ("uncontrolled", [(1_000, 36), (1_000, 360)]),
-    ("dwl", [(100, 30), (1_000, 30), (10_000, 30)]),
-    ("dwl", [(1_000, 18), (1_000, 180)]),
+    ("uncontrolled", "cars", [(1_000, 30), (10_000, 30)]),
+    ("uncontrolled", "cars", [(1_000, 36), (1_000, 360)]),
+    ("dwl", "cars", [(100, 30), (1_000, 30), (10_000, 30)]),
+    ("dwl", "cars", [(1_000, 18), (1_000, 180)]),
+    *(("dwl", name, [(200, 4), (2_000, 4)]) for name in list(FEATURES)[1:]),
+    *(("dwl", name, [(200, 4), (200, 40)]) for name in list(FEATURES)[1:]),
 ]
 
 
@@ -30,18 +41,18 @@ def peak_mb():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit_bytes / 1e6
 
 
-def run(trace, kind, cars, days):
+def run(trace, kind, street, cars, days):
     keys = {"base_load": str(trace), "homes": cars, "fleet.count": cars, "runs": 1}
     keys |= {"methods": {"timed": {"type": kind}}, "evaluation_days": days}
-    keys |= {"training_days": days if kind == "dwl" else 0}
+    keys |= {"training_days": days if kind == "dwl" else 0} | FEATURES[street]
     return gridsim.run(gridsim.load(ROOT / "scenarios/ev90.yaml", keys), jobs=1)
 
 
-def measure(trace, kind, cars, days):
+def measure(trace, kind, street, cars, days):
     """CPU seconds in all and in training, and added and peak MB."""
-    run(trace, kind, 2, 1)
+    run(trace, kind, street, 20, 1), run(trace, kind, street, 200, 1)  # which compile
     warm_mb, started = peak_mb(), process_time()
-    train_s = float(run(trace, kind, cars, days).runs.train_s[0])
+    train_s = float(run(trace, kind, street, cars, days).runs.train_s[0])
     return process_time() - started, train_s, peak_mb() - warm_mb, peak_mb()
 
 
@@ -49,18 +60,18 @@ def main():
     print_machine()
     rows, pool = [], ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
     with pool, TemporaryDirectory() as folder:
-        for kind, sizes in SERIES:
+        for kind, street, sizes in SERIES:
             last = None
             for cars, days in sizes:
                 trace = repeated_households(Path(folder), days * (2 if kind == "dwl" else 1))
-                attempts = [pool.submit(measure, trace, kind, cars, days) for _ in range(2)]
+                attempts = [pool.submit(measure, trace, kind, street, cars, days) for _ in range(2)]
                 *figures, total_mb = map(min, *(attempt.result() for attempt in attempts))
                 cells = []
                 for now, before in zip(figures, last or [0, 0, 0], strict=True):
                     cells += [now or "", now / before if before else ""]
-                rows.append([kind, cars, days, *cells, total_mb])
+                rows.append([kind, street, cars, days, *cells, total_mb])
                 last = figures
-    columns = ["Method", "Cars", "Days", "CPU, s", "Ratio", "Training, s", "Ratio"]
+    columns = ["Method", "Street", "Homes", "Days", "CPU, s", "Ratio", "Training, s", "Ratio"]
     print_table("The better of two", [*columns, "Added MB", "Ratio", "Peak MB"], rows)
 
 

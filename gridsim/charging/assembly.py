@@ -100,9 +100,17 @@ def _for_plain_cars(street: Street) -> Street:
     zeros = dict.fromkeys(["use_kwh", "discharge_kw", "min_kw", "floor_kwh", "wear_cost"], 0.0)
     if len(street.transformers) == 1:
         zeros["transformer"] = 0
+    street.devices["discharge_efficiency"] = 1.0  # which spares a division that is never used
     return street._replace(
         now=fixed(street.now, pauses=False, with_worth=False),
-        devices=Columns(street.devices.arrays, kind=CAR, kept=1.0, taper_kwh=np.inf, **zeros),
+        devices=Columns(
+            street.devices.arrays,
+            kind=CAR,
+            kept=1.0,
+            discharge_efficiency=1.0,
+            taper_kwh=np.inf,
+            **zeros,
+        ),
         meters=Columns(street.meters.arrays, age_steps=0, lost=False),
         gauges=street.gauges._replace(voltage_rows=Fixed(0)),
     )

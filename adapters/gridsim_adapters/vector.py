@@ -191,8 +191,8 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
 
     def _advance(self) -> Rows:
         """Step every street, and give what it then sees."""
-        seen = np.empty(self._actions.shape, self._row)
-        advance = partial(self._kernels[advance_all], seen)
+        seen = np.empty((*self._actions.shape, len(self.features)), np.float32)
+        advance = partial(self._kernels[advance_all], np.ndarray(seen.shape[:2], self._row, seen))
         edges = [self.num_envs * part // self.threads for part in range(self.threads + 1)]
         (first, end), *parts = pairwise(edges)
         if parts:
@@ -204,4 +204,4 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
             with self._model(int(self._outcomes.argmax())) as model:
                 self.close_extras()
                 raise model.diverged()
-        return seen[..., None].view(np.float32)
+        return seen

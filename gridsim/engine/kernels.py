@@ -155,7 +155,7 @@ class _Kernel:
         finally:
             numba.config.CACHE_DIR = users_folder
         compile_now = rule.compile
-        lock = FileLock(Path(rule.stats.cache_path, f"{rule.__module__}.{rule.__name__}.lock"))
+        lock = Path(rule.stats.cache_path, f"{rule.__module__}.{rule.__name__}.lock")
 
         def compile_or_load(signature: Any) -> Any:
             """One process compiles while the others wait, and then they load its work."""
@@ -163,7 +163,7 @@ class _Kernel:
                 return rule.overloads[signature].entry_point
             with global_compiler_lock, ExitStack() as held:
                 with suppress(OSError):
-                    held.enter_context(lock)
+                    held.enter_context(FileLock(lock))
                 return compile_now(signature)
 
         rule.compile = compile_or_load

@@ -41,6 +41,8 @@ def describe(study: "Study") -> Iterator[str]:
     """What was read, in figures that show at a glance whether it was read as meant."""
     case = study.case(0)
     summary = {"dispatch": _dispatch, "charging": _charging}.get(study.scenario.kind)
+    if summary and len(study.points) > 1:
+        yield "At the sweep's first point:"
     yield from summary(case) if summary else ()
     for notice in case.notices:
         yield f"Note: {notice}"
@@ -82,6 +84,8 @@ def _charging(case: Any) -> Iterator[str]:
     if others := [f"{g.key} {len(g.rows):,}" for g in case.groups if g.name != "car"]:
         yield f"Other devices: {', '.join(others)}."
     yield f"Transformers: {len(ratings_kva):,}, of {sum(ratings_kva):,.0f} kVA in all."
+    if not (case.feeder.is_unbalanced or case.scenario.grid.script):
+        yield "Every home draws evenly on three phases. Set grid.phases for single-phase homes."
     yield (
         f"Days of training: {case.scenario.training_days}. Days of evaluation: "
         f"{case.scenario.evaluation_days}, from {start:%Y-%m-%d %H:%M}."

@@ -91,6 +91,7 @@ def _load(recording: Recording, trace: TraceFile) -> Facts:
         "energy_kwh": round(total_kw.sum() * hours, 6),
         **{f"{flow}_kwh": round(kw.sum().sum() * hours, 6) for flow, kw in flows.items()},
         "peak_kw": round(total_kw.max(), 6),
+        "peak_time": total_kw.idxmax().isoformat(),
         "notices": recording.notices,
     }
 

@@ -1,4 +1,4 @@
-"""A study's answer in up to three sentences: which method is best, and which break a limit."""
+"""A study's answer in a few sentences: which method is best, and which break a limit."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -10,7 +10,8 @@ from gridsim.experiments import statistics
 from gridsim.experiments.breaches import run_breaches
 from gridsim.experiments.cells import MISSING, at_setting, listed, names, quantity, time_text
 from gridsim.experiments.comparison import hosting_table, metric_called
-from gridsim.experiments.glossary import HIGHER_IS_BETTER
+from gridsim.experiments.glossary import BALANCED, HIGHER_IS_BETTER, supposes_balance
+from gridsim.experiments.hosting import is_hosting_study
 from gridsim.experiments.ranking import Judge
 from gridsim.experiments.results import Results
 from gridsim.experiments.weakest import TABLES, run_labels, worst_spot
@@ -25,6 +26,8 @@ def answer(results: Results) -> list[str]:
     if len(capacities := statistics.capacity(results)):
         spread = _spread(results) or [_broken_limits(results)]
         sentences = [_furthest(results, capacities), *spread]
+        if is_hosting_study(results) and supposes_balance(results):
+            sentences.append(BALANCED)
     else:
         judge = Judge(results)
         best = judge.best_by_setting() if len(results.points) > 1 else judge.best()

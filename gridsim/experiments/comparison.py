@@ -130,6 +130,8 @@ def hosting_table(results: Results) -> pd.DataFrame:
             value = found[name]
             row[title] = "none" if np.isnan(value) else f"{'≥ ' * (value == largest)}{value:,.12g}"
         cause = found["limit"] if found["binding_runs"] else MISSING
+        if cause == hosting.FAILED:
+            cause = "a run that could not finish"
         if pd.notna(found["element"]):
             kind, name = found["kind"].replace("_", " "), found["element"]
             cause = f"{kind} at {name}" if kind.endswith("voltage") else place_name(kind, name)

@@ -5,6 +5,7 @@ from inspect import getdoc
 from typing import Any, NamedTuple
 
 from gridsim.engine.simulation import Metric
+from gridsim.experiments.hosting import is_hosting_study
 from gridsim.experiments.results import Results
 from gridsim.experiments.statistics import has_figures
 from gridsim.registry import agent_classes
@@ -133,8 +134,21 @@ def method_text(results: Results, label: str) -> str:
     return f"{text} ({', '.join(f'{key}: {as_text(value)}' for key, value in settings.items())})"
 
 
+BALANCED = (
+    "Every home is taken to draw evenly on three phases. Single-phase homes or chargers lower the "
+    "voltage far more: set `grid.phases` for those."
+)
+
+
+def supposes_balance(results: Results) -> bool:
+    """Whether a charging study's flow was balanced, though its scenario does not ask for that."""
+    grid = getattr(results.scenario, "grid", None)
+    is_stated = grid is None or grid.phases or grid.script or "grid.phases" in results.swept
+    return not (is_stated or has_figures(results.runs, "max_unbalance_percent"))
+
+
 def premises(results: Results) -> Iterator[str]:
-    """What the answer rests on: the swept keys' meanings, the bills' unit, and communication."""
+    """What the answer rests on: the swept keys' meanings, the bills' unit, phases and links."""
     scenario: Any = results.scenario
     for key in results.swept:
         if meaning := _key_meaning(scenario, key):
@@ -144,6 +158,8 @@ def premises(results: Results) -> Iterator[str]:
     if has_figures(results.runs, "bill"):
         days = f"{scenario.evaluation_days:,} " * ("evaluation_days" not in results.swept)
         yield f"Bills and costs are in {CURRENCY}, for all homes over the {days}evaluated days."
+    if supposes_balance(results) and not is_hosting_study(results):  # whose answer says so
+        yield BALANCED
     if not any(key.startswith("communication") for key in results.swept):
         delay, loss = scenario.communication.delay_minutes, scenario.communication.loss
         yield (

@@ -114,12 +114,12 @@ def test_a_sweep_names_the_best_setting_and_how_often_each_method_wins():
 def test_the_report_says_what_its_answer_rests_on():
     sweep = {"fleet.share": [0.5], "methods.*.alpha": [0.1]}
     scenario = street("timer", "dwl", sweep=sweep, fleet={"charger_kw": 7})
-    share, alpha, bills, channel = premises(made_up(scenario, bill=[2, 3]))
+    share, alpha, bills, phases, channel = premises(made_up(scenario, bill=[2, 3]))
     assert share == "`fleet.share` is the share of the homes that have a car."
     assert alpha.startswith("`methods.*.alpha`: ") and "rate" in alpha
-    assert "tariff's currency" in bills and "perfect" in channel
+    assert "tariff's currency" in bills and "perfect" in channel and "evenly" in phases
     scenario = street("dwl", communication={"delay_minutes": 15, "loss": 0.05})
-    assert [*premises(made_up(scenario, par=2))] == [
+    assert [*premises(made_up(scenario, par=2, max_unbalance_percent=1))] == [
         "Readings and messages arrive 15 minutes late, and 5% are lost."
     ]
 

@@ -64,6 +64,6 @@ def summarise(net: Network) -> dict[str, float | None]:
         "lines": len(net.line),
         "transformers": len(net.trafo) + len(net.trafo3w),
         "loads": len(net.load) + len(net.asymmetric_load),
-        "load_mw": float(net.load.p_mw.sum() + phases_mw),
+        "load_mw": round(float(net.load.p_mw.sum() + phases_mw), 9),
         "min_voltage_pu": lowest_pu,
     }

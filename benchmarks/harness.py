@@ -78,9 +78,9 @@ def time_in(owner: object, name: str) -> Iterator[list[float]]:
     """Collects the seconds that each call of `owner.name` takes."""
     original, times_s = getattr(owner, name), []
 
-    def timed(*arguments: object) -> object:
+    def timed(*arguments: object, **keys: object) -> object:
         started = perf_counter()
-        result = original(*arguments)
+        result = original(*arguments, **keys)
         times_s.append(perf_counter() - started)
         return result
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gridsim.charging.agents import Charger as Charger
-    from gridsim.charging.batch import Controller as Controller
+    from gridsim.charging.controller import Controller as Controller
     from gridsim.charging.controllers.policies import Policy as Policy
     from gridsim.devices.own import Device as Device
     from gridsim.dispatch.agents import Generator as Generator
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # Imported on first use: the numerical libraries take seconds, and `--help` needs none of them.
 _HOMES = {
     "Charger": "charging.agents",
-    "Controller": "charging.batch",
+    "Controller": "charging.controller",
     "Device": "devices.own",
     "DwlAgents": "learning.api",
     "Generator": "dispatch.agents",

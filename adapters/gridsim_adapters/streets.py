@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 import gridsim
 from gridsim.charging import environment
-from gridsim.charging.batch import SHARES, Batch, Controller, Sight, as_records, create_batch
+from gridsim.charging.batch import SHARES, Batch, Sight, as_records, create_batch
 from gridsim.charging.bounds import feature_bounds
 from gridsim.charging.case import ChargingCase
+from gridsim.charging.controller import Controller
 from gridsim.charging.controllers.actions import count_actions
 from gridsim.charging.controllers.team import (
     car_policies,

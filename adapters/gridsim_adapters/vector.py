@@ -15,7 +15,8 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from gridsim.charging.assembly import redraw, room_for_visits
-from gridsim.charging.batch import ALL_VALID, FEATURES, as_records, first_unusable
+from gridsim.charging.batch import ALL_VALID, as_records, first_unusable
+from gridsim.charging.controller import FEATURES
 from gridsim.charging.episode import DIVERGED, ENDED, Streets, advance_all
 from gridsim.charging.features import SIGNALS
 from gridsim.charging.model import ChargingModel

@@ -11,8 +11,8 @@ from mesa.agent import AgentSet
 
 from gridsim.charging.agents import Charger, DwlCharger
 from gridsim.charging.assembly import create_environment, create_run_history
-from gridsim.charging.batch import BatchDriver, Controller
 from gridsim.charging.compiled import CompiledLoop, Linked, link
+from gridsim.charging.controller import BatchDriver, Controller
 from gridsim.charging.controllers.objectives import OWN_CODE
 from gridsim.charging.controllers.saved import policies_table, restore
 from gridsim.charging.controllers.team import policy_class, policy_weights
@@ -200,9 +200,10 @@ class ChargingModel(Simulation):
         self._loads = self.street.load_kw.tobytes()
 
     def measure(self) -> Measures:
-        if isinstance(self.solver, CompiledSolver):
-            audit(self.case, self.environment.history)
+        history, audits = self.environment.history, isinstance(self.solver, CompiledSolver)
+        maps = audit(self.case, history, with_map=self.run == 0) if audits else {}
         metrics, tables = measure(self.case, self.environment)
+        tables |= maps
         metrics["messages"] = 0
         if self.local_policies:
             tables["policies"] = policies_table(

@@ -58,6 +58,7 @@ def test_report_names_the_worst_place_and_time(folder):
         f"at {worst.time:%H:%M} on {worst.time.day} {worst.time:%b %Y}."
     ) in report
     assert "bus 'home 9'" in report
+    assert f"trafo 0: {worst.loading_percent:.1f}% *" in lettering(report)["map"]
 
 
 def test_the_map_shows_the_worst_hour_of_the_first_runs(tmp_path):

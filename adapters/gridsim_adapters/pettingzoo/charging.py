@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from gridsim.charging.batch import FEATURES, first_unusable
+from gridsim.charging.batch import first_unusable
+from gridsim.charging.controller import FEATURES
 from gridsim.scenario.base import Scenario
 from gridsim_adapters.pettingzoo.base import GridEnv
 from gridsim_adapters.streets import Run, Task

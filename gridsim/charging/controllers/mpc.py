@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gridsim.charging import methods
-from gridsim.charging.batch import Controller
+from gridsim.charging.controller import Controller
 from gridsim.charging.optimum.following import Follower
 from gridsim.charging.optimum.forecasts import Forecaster
 from gridsim.charging.optimum.formulation import Formulation

@@ -36,6 +36,26 @@ def link(environment: Environment, ac: AcState | None) -> Linked:
 
 
 @kernel_methods
+class Turn(NamedTuple):
+    """A controller and one of its devices, which stand for a Mesa agent."""
+
+    controller: Any
+    device: int
+
+    def begin_turn(self) -> None:
+        self.controller.begin_turn(self.device)
+
+    def decide(self) -> float:
+        return self.controller.decide(self.device)
+
+    def apply_setpoint(self, setpoint_kw: float) -> None:
+        self.controller.apply_setpoint(setpoint_kw, self.device)
+
+    def end_turn(self) -> None:
+        self.controller.end_turn(self.device)
+
+
+@kernel_methods
 class CompiledLoop(NamedTuple):
     """Drives an environment with a compiled controller and the compiled solver."""
 
@@ -57,7 +77,7 @@ class CompiledLoop(NamedTuple):
     def take_turns(self, queued: int) -> None:
         for turn in range(queued):
             # No index is below 0, and once Numba knows that, it tests none of them.
-            take_turn(self.controller, max(self.linked.environment.queue[turn], 0))
+            take_turn(Turn(self.controller, max(self.linked.environment.queue[turn], 0)))
 
     def solve_grid(self) -> bool:
         return call(self.linked.solving) != 0

@@ -50,11 +50,11 @@ def step(environment: Any, driver: Any) -> bool:
 
 
 @kernel
-def take_turn(agent: Any, *index: int) -> None:
-    """The agent is a Mesa agent, or else a compiled controller with the index of a device."""
-    agent.begin_turn(*index)  # a learner reads its messages, finds its states and learns
-    agent.apply_setpoint(agent.decide(*index), *index)
-    agent.end_turn(*index)  # a learner is paid, and sends its messages
+def take_turn(agent: Any) -> None:
+    """The agent is a Mesa agent, or else the compiled loop's `Turn`."""
+    agent.begin_turn()  # a learner reads its messages, finds its states and learns
+    agent.apply_setpoint(agent.decide())
+    agent.end_turn()  # a learner is paid, and sends its messages
 
 
 @kernel

@@ -294,16 +294,18 @@ class ChargingModel(Simulation):
 
     def _traffic(self) -> Generator[Any, None, None]:
         """A SimPy process: the day's arrivals and departures."""
-        events, here = self.street.devices["event_step"], self.street.devices["plugged_in"]
+        events, here, visits = (
+            self.street.devices[k] for k in ("event_step", "plugged_in", "visit")
+        )
         step = int(self._now["step"])
         end = step - self.step_in_episode + self.steps_per_episode
         while (due := int(events.min(initial=NEVER))) < end:
             yield self.env.timeout(max(due - step, 0))
             step, self._traffic_runs = max(due, step), False
             for index in np.flatnonzero(events <= step).tolist():
-                was = here[index], self.street.devices["visit"][index]
-                self.chargers[index].depart() if here[index] else self.chargers[index].arrive()
-                if was == (here[index], self.street.devices["visit"][index]):
+                was = here.item(index), visits.item(index)
+                self.chargers[index].depart() if was[0] else self.chargers[index].arrive()
+                if was == (here.item(index), visits.item(index)):
                     raise RunError("A charger's arrive() and depart() must call those of super().")
             self._traffic_runs = True
 

@@ -3,11 +3,16 @@
 import inspect
 from collections.abc import Callable
 from functools import cached_property, partial
+from types import MethodType
 from typing import Any
 
 import numba
 
 from gridsim.engine.reference import pack, type_of
+
+
+class _Address(int):
+    keeps_alive: Any
 
 
 class BoundKernels(dict[Any, Callable[..., Any]]):
@@ -25,8 +30,10 @@ class BoundKernels(dict[Any, Callable[..., Any]]):
 
     @cached_property
     def address(self) -> Any:
-        self._type, self._image = pack(self.state)
-        return self._image.ctypes.data
+        self._type, image = pack(self.state)
+        address = _Address(image.ctypes.data)
+        address.keeps_alive = self.state, image
+        return address
 
     def __getattr__(self, name: str) -> Any:
         setattr(self, name, bound := self[getattr(type(self.state), name)])
@@ -41,8 +48,7 @@ class BoundKernels(dict[Any, Callable[..., Any]]):
             entry = rule.callable.compile((self._type, *(type_of(o()) for o in others)))
         else:
             entry = partial(_call, rule.callable, self._type, {})
-        self[rule] = bound = partial(entry, address)
-        vars(bound)["keeps_alive"] = self.state, self._image
+        self[rule] = bound = MethodType(entry, address)  # which is quicker than a partial
         return bound
 
 

@@ -11,7 +11,7 @@ import pickle
 import zlib
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import cached_property, partial, update_wrapper
+from functools import cache, cached_property, partial, update_wrapper
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar, cast
@@ -21,7 +21,8 @@ import numpy as np
 from filelock import FileLock
 from numba.core import caching, codegen, compiler, serialize
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import models, overload_method, register_model
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
+from numba.extending import lower_builtin, models, register_model
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
@@ -106,7 +107,6 @@ class _InliningCompiler(compiler.Compiler):
 # Reference counting is off, as it slows these loops about tenfold.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _INLINED = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _InliningCompiler}
-_METHODS: dict[str, inspect.Signature] = {}
 _jit = partial(numba.njit, **_OPTIONS)
 
 
@@ -190,24 +190,37 @@ def kernel_methods(cls: Class) -> Class:
     """
     for name, function in list(vars(cls).items()):
         if inspect.isfunction(function) and not name.startswith("_"):
-            setattr(cls, name, kernel(function))
-            _teach_numba(name, inspect.signature(function))
+            setattr(cls, name, rule := kernel(function))
+            lower_builtin(rule, numba.types.VarArg(numba.types.Any))(partial(_call_method, rule))
     return cls
 
 
-def _teach_numba(name: str, signature: inspect.Signature) -> None:
-    """Numba knows a method by its name alone, whatever the tuple's class."""
+def _call_method(rule: Any, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return context.get_function(rule._numba_type_, signature)(builder, arguments)
 
-    def find(self: Any, *arguments: Any) -> Any:
-        return getattr(self.instance_class, name).function
 
-    if name not in _METHODS:
-        _METHODS[name] = vars(find)["__signature__"] = signature
-        options = {"strict": False, "jit_options": _OPTIONS | _INLINED}
-        for owner in (numba.types.BaseNamedTuple, Reference):
-            overload_method(owner, name, **options)(find)
-    elif len(_METHODS[name].parameters) != len(signature.parameters):
-        raise TypeError(f"Every kernel method called {name} must take the same arguments.")
+@cache
+def _method_type(rule: Any, owner: Any) -> Any:
+    def generic(template: Any, arguments: Any, keywords: Any) -> Any:
+        called = rule._numba_type_.get_call_type(template.context, (owner, *arguments), keywords)
+        return called.as_method()
+
+    template = type(rule.__name__, (AbstractTemplate,), {"key": rule, "generic": generic})
+    return numba.types.BoundFunction(template, owner)
+
+
+@infer_getattr
+class _Methods(AttributeTemplate):
+    key = numba.types.BaseNamedTuple
+
+    def generic_resolve(self, owner: Any, name: str) -> Any:
+        rule = getattr(owner.instance_class, name, None)
+        return _method_type(rule, owner) if isinstance(rule, _Kernel) else None
+
+
+@infer_getattr
+class _MethodsByAddress(_Methods):
+    key = Reference
 
 
 def as_python(rule: Callable[..., Any]) -> Callable[..., Any]:

@@ -78,7 +78,7 @@ def create_environment(
         ranks=np.zeros(day, np.uint32),
         outlook=create_outlook(len(transformers), day, case.car_count),
         valley_kw=np.zeros(day),
-        prospect=np.zeros(day, CONDITIONS),
+        prospect=np.zeros(day * with_worth, CONDITIONS),
         readings=create_metering(link, len(transformers)),
         flow=flow,
         paths=case.paths._replace(worst_percent=case.paths.worst_percent.copy()),

@@ -15,56 +15,56 @@ NEVER = 2**62  # a step that does not come
 CAR, HEAT_PUMP, OWN, BATTERY, PV = range(5)
 KINDS = ("car", "heat_pump", "own", "battery", "pv")
 
+# What a plain car needs in every step comes first, so that it lies together in memory.
 # Steps that enter into arithmetic are floats, which vector instructions need not convert.
 DEVICE = layout(
     in_service=bool,
     plugged_in=bool,  # always, but for a car
     is_active=bool,  # whether it can draw or give anything in this step
     takes_turn=bool,  # whether it is also managed, and so is queued
+    winner=np.int16,  # what made its decision
     kind=np.int8,
     phase=np.int8,  # 0, 1 or 2 for a, b or c; -1 for all three
-    winner=np.int16,  # what made its decision
-    event_step=int,  # its departure if it is plugged in, or else its next arrival or NEVER
+    home=np.uint32,  # unsigned, which spares Numba a test for negative indices
+    transformer=np.uint32,
+    managed_from=int,  # the step; until then it is uncontrolled
     rank=float,  # in this step's order of turns, lowest first; NEVER if it has no turn to come
     # In this step. Power is the mean over the step, and positive is consumption.
     power_kw=float,
     handover_kw=float,  # see car.py
     max_kw=float,
+    setpoint_kw=float,  # what its controller asked for
+    hold_kw=float,  # the lowest power that keeps its owner's need within reach
+    last_kw=float,  # what it drew in the last step
+    held_kw=float,  # what it draws until its turn
+    taken_kw=float,  # and from then on
     # Its store.
     energy_kwh=float,
     target_kwh=float,  # the most that it is filled to
     capacity_kwh=float,
     rated_kw=float,
     least_kw=float,  # it takes 0, or this and more; the rating if it is only on or off
-    discharge_kw=float,
     efficiency=float,
-    kept=float,
-    use_kwh=float,
-    taper_kwh=float,  # see car.py
-    # Its place, and its turn.
-    home=np.uint32,  # unsigned, which spares Numba a test for negative indices
-    transformer=np.uint32,
-    managed_from=int,  # the step; until then it is uncontrolled
-    min_kw=float,
-    setpoint_kw=float,  # what its controller asked for
-    hold_kw=float,  # the lowest power that keeps its owner's need within reach
-    last_kw=float,  # what it drew in the last step
-    held_kw=float,  # what it draws until its turn
-    taken_kw=float,  # and from then on
-    queued_kw=float,
     # A car's visits: see car.py.
-    first_visit=np.int32,  # they are the rows first_visit to end_visit, in time order
-    end_visit=np.int32,
-    visit=np.int32,  # the current or next one
-    **dict.fromkeys(["arrive", "depart", "trip_kwh"], float),  # of this one, or while away its last
+    event_step=int,  # its departure if it is plugged in, or else its next arrival or NEVER
     due_step=float,  # the departure that its driver stated
     idle_steps=float,  # from the stated minute up to `due_step`
+    **dict.fromkeys(["arrive", "depart", "trip_kwh"], float),  # of this one, or while away its last
+    queued_kw=float,  # see fill_level.py
+    visit=np.int32,  # the current or next one
+    first_visit=np.int32,  # they are the rows first_visit to end_visit, in time order
+    end_visit=np.int32,
     arrival_share=float,  # of its stay, that it needed for charging when it arrived
-    # What few devices read.
-    floor_kwh=float,  # it is not discharged below this, and a heater is to hold it
-    usual_kwh=float,  # it starts with this, and a thermostat holds it
+    taper_kwh=float,
+    # Stores that give out, or are drawn on.
+    min_kw=float,  # in this step
+    discharge_kw=float,
     discharge_efficiency=float,
     wear_cost=float,  # for each kWh given out
+    kept=float,
+    use_kwh=float,
+    floor_kwh=float,  # it is not discharged below this, and a heater is to hold it
+    usual_kwh=float,  # it starts with this, and a thermostat holds it
     # A house: see heat_pump.py.
     **dict.fromkeys(["min_c", "kwh_per_k", "free_k", "heating_share"], float),
 )

@@ -54,6 +54,8 @@ def create_history(
     evaluated: range, devices: int, by_device: bool, feeder: Feeder, rng: np.random.Generator
 ) -> History:
     steps, transformers, homes = len(evaluated), len(feeder.transformers), len(feeder.home_loads)
+    kept = steps > 0  # in training nothing is, and the arrays then take no room
+    homes, places = kept * homes, kept * (homes + len(feeder.buses))
     return History(
         evaluated.start,
         np.zeros((steps * by_device, devices)),
@@ -62,8 +64,8 @@ def create_history(
         np.zeros(steps, np.int64),
         np.zeros(steps, GRID),
         np.zeros((steps, transformers), TRANSFORMER),
-        create_extremes(transformers + len(feeder.branches)),
-        create_extremes(2 * (len(feeder.home_loads) + len(feeder.buses))).reshape(2, -1),
+        create_extremes(kept * (transformers + len(feeder.branches))),
+        create_extremes(2 * places).reshape(2, places),
         np.array([np.nan if t.assumed else 1.0 for t in feeder.transformers]),
         (feeder.grid.voltage_pu.min, feeder.grid.voltage_pu.max),
         np.zeros(homes, HOME_BOOK),

@@ -24,7 +24,9 @@ from gridsim.registry import agent_classes
 from gridsim.scenario.base import Method, Scenario
 
 BATCH_AGENT_STEPS = 200_000  # Python sees Ctrl-C only between calls to the compiled loop
-RESERVED = ("runs", "summary", "policies", "transfers", "bounds")  # tables that a method may lack
+# Tables that a method may lack, and names that Windows gives no file.
+RESERVED: tuple[str, ...] = ("runs", "summary", "policies", "transfers", "bounds", "network_map")
+RESERVED += ("aux", "con", "nul", "prn")
 
 
 @dataclass(frozen=True)
@@ -302,7 +304,7 @@ class Simulation(mesa.Model, ABC):
                 if not re.fullmatch("[a-z][a-z0-9_]*", str(name)) or name in {*taken, *RESERVED}:
                     raise RunError(
                         f"{type(learner).__name__}.tables() gave the name {name!r}. Use lower-case "
-                        "letters, digits and _, and no name of gridsim's own tables."
+                        "letters, digits and _, and no name that gridsim or Windows keeps for itself."
                     )
                 table = pd.DataFrame(table).rename(columns=str)
                 table = table.reset_index(drop=not any(table.index.names))

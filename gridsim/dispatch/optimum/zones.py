@@ -58,7 +58,7 @@ def _choose_sides(problem: Problem, power_mw: Floats, prices: Prices | None) -> 
     output = sparse.csr_array((widths_mw, (owners, np.arange(len(owners)))), shape)
     outputs, taken = sparse.kron(eye, output, "csr"), sparse.eye_array(len(owners)).tocsr()[zones]
     (shortfall_mw, marginal), (ramps, ramp_mw) = problem.shortfall_mw(power_mw), problem.ramps
-    delivery = sparse.block_diag((1 - marginal)[:, None])
+    delivery = sparse.block_diag([sparse.csr_array(row) for row in (1 - marginal)[:, None]])
     wanted_mw = shortfall_mw + delivery @ (power_mw - floor_mw).ravel()
     below = output[owners[zones]] - taken * (most_mw - starts_mw)[zones, None]
     above = output[owners[zones]] - taken * (ends_mw - least_mw)[zones, None]

@@ -304,7 +304,7 @@ class Simulation(mesa.Model, ABC):
                 if not re.fullmatch("[a-z][a-z0-9_]*", str(name)) or name in {*taken, *RESERVED}:
                     raise RunError(
                         f"{type(learner).__name__}.tables() gave the name {name!r}. Use lower-case "
-                        "letters, digits and _, and no name that gridsim or Windows keeps for itself."
+                        "letters, digits and _, and none that gridsim or Windows reserves."
                     )
                 table = pd.DataFrame(table).rename(columns=str)
                 table = table.reset_index(drop=not any(table.index.names))

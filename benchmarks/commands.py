@@ -45,9 +45,9 @@ def main():
         for cars in (9, 1000):
             keys = [*year, f"homes={cars}", f"fleet.count={cars}"]
             arguments = [EV9, "--only", "uncontrolled", *(f"--set={key}" for key in keys)]
-            rows.append(
-                (f"a year of {cars:,} uncontrolled cars", "", *measure(arguments, folder, "ev9-1"))
-            )
+            measure(arguments, folder, "ev9-1")  # several transformers have their own machine code
+            title = f"a year of {cars:,} uncontrolled cars"
+            rows.append((title, "", *measure(arguments, folder, "ev9-1")))
         rows.append(
             ("report results/ev9", "", *measure(["report", "results/ev9"], folder, "ev9-1"))
         )

@@ -12,6 +12,7 @@ from peers import STEPS_PER_DAY, ev2gym_rate
 import gridsim
 
 DAYS = 29
+SIZES = [(256, 100, 1), (256, 100, 2), (64, 100, 1), (256, 9, 1), (1, 100, 1)]  # last, threads
 OWN = ["wants_energy", "soc", "need_kwh", "hours_left", "hour", "meter_kw"]
 TASKS = {
     "the default 14 features and 3 objectives": {},
@@ -40,7 +41,7 @@ if __name__ == "__main__":
     print_machine("ev2gym", "gymnasium")
     peer, rows = max(ev2gym_rate(1000, 2) for _ in range(2)), []
     for title, task in TASKS.items():
-        for streets, chargers, threads in ((256, 100, 1), (256, 100, 2), (256, 9, 1), (1, 100, 1)):
+        for streets, chargers, threads in SIZES:
             rates = [
                 rate(streets, chargers, power_flow=flow, threads=threads, **task)
                 for flow in (False, True)

@@ -25,14 +25,14 @@ FEATURES = {
     "a weak network": {"grid.voltage_pu": {"min": 0.96}},
     "poor readings": {"communication": {"delay_minutes": 15, "loss": 0.2}},
 }
+LARGER = [(2_000, 4), (200, 40)]
 # The method, the street, and its homes and days at each size. A learner trains for as many days.
 SERIES = [
     ("uncontrolled", "cars", [(1_000, 30), (10_000, 30)]),
     ("uncontrolled", "cars", [(1_000, 36), (1_000, 360)]),
     ("dwl", "cars", [(100, 30), (1_000, 30), (10_000, 30)]),
     ("dwl", "cars", [(1_000, 18), (1_000, 180)]),
-    *(("dwl", name, [(200, 4), (2_000, 4)]) for name in list(FEATURES)[1:]),
-    *(("dwl", name, [(200, 4), (200, 40)]) for name in list(FEATURES)[1:]),
+    *(("dwl", name, [(200, 4), size]) for name in [*FEATURES][1:] for size in LARGER),
 ]
 
 
@@ -64,15 +64,15 @@ def main():
             last = None
             for cars, days in sizes:
                 trace = repeated_households(Path(folder), days * (2 if kind == "dwl" else 1))
-                attempts = [pool.submit(measure, trace, kind, street, cars, days) for _ in range(2)]
-                *figures, total_mb = map(min, *(attempt.result() for attempt in attempts))
+                *figures, total_mb = pool.submit(measure, trace, kind, street, cars, days).result()
                 cells = []
                 for now, before in zip(figures, last or [0, 0, 0], strict=True):
                     cells += [now or "", now / before if before else ""]
                 rows.append([kind, street, cars, days, *cells, total_mb])
+                print(rows[-1], file=sys.stderr)
                 last = figures
     columns = ["Method", "Street", "Homes", "Days", "CPU, s", "Ratio", "Training, s", "Ratio"]
-    print_table("The better of two", [*columns, "Added MB", "Ratio", "Peak MB"], rows)
+    print_table("One run of each", [*columns, "Added MB", "Ratio", "Peak MB"], rows)
 
 
 if __name__ == "__main__":

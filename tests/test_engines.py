@@ -36,6 +36,15 @@ def test_every_engine_gives_the_same_results(scenario, engine):
     assert_same_results(gridsim.run(scenario()), gridsim.run(scenario(engine=engine)))
 
 
+def test_a_change_that_the_rules_for_plain_cars_would_miss_is_refused():
+    devices = model_of(ev9()).street.devices
+    devices[0].discharge_kw, devices[0].rated_kw = 0.0, 3.0
+    with pytest.raises(ValueError, match="read-only"):
+        devices[0].discharge_kw = 3.0
+    with pytest.raises(ValueError, match="read-only"):
+        devices["taper_kwh"][:] = 10.0
+
+
 def test_rules_that_are_compiled_for_plain_cars_give_the_results_of_the_general_ones(monkeypatch):
     fleet = {"count": 9, "min_kw": 0.5, "arrive": {"mean": "18:00", "sd_minutes": 200}}
     methods = {name: {"type": name} for name in ("dwl", "valley_filling", "probabilistic")}

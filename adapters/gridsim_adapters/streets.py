@@ -20,7 +20,7 @@ from gridsim.charging.controllers.team import (
     default_policies,
     policy_class,
 )
-from gridsim.charging.episode import DIVERGED, ENDED, PROGRESS, Episode
+from gridsim.charging.episode import ALONE, DIVERGED, ENDED, PROGRESS, Episode
 from gridsim.charging.features import Features
 from gridsim.charging.methods import Guarded
 from gridsim.charging.model import ChargingModel
@@ -111,7 +111,7 @@ class Run:
         model.start(learning=not task.evaluation)
         self.rewards = np.zeros((devices, len(task.objectives)), np.float32)
         self.observations = np.zeros((devices, len(task.features)), np.float32)
-        self.progress = np.array([(*task.steps(model.played_days), power_flow)], PROGRESS)
+        self.progress = np.array([(*task.steps(model.played_days), power_flow, ALONE)], PROGRESS)
         self.batch = create_batch(model.environment, task.actions, model.method.guard)
         self.actions = self.batch.decisions
         paid, rated = as_records(self.rewards, task.objectives), model.environment.history.rated

@@ -17,12 +17,13 @@ from numpy.typing import NDArray
 from gridsim.charging.assembly import redraw, room_for_visits
 from gridsim.charging.batch import ALL_VALID, as_records, first_unusable
 from gridsim.charging.controller import FEATURES
-from gridsim.charging.episode import DIVERGED, ENDED, Streets, advance_all
+from gridsim.charging.episode import ALONE, DIVERGED, ENDED, Streets, advance_all
 from gridsim.charging.features import SIGNALS
 from gridsim.charging.model import ChargingModel
 from gridsim.engine.binding import BoundKernels
 from gridsim.engine.copies import Copies, replaced
 from gridsim.errors import InputError, RunError, suggest
+from gridsim.grid.solvers.abreast import create_abreast
 from gridsim.scenario.base import Scenario
 from gridsim.scenario.limits import require_memory
 from gridsim_adapters.streets import Rows, Run, Task
@@ -175,7 +176,11 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
         self._actions, self._rewards = (self._episodes.rows(a) for a in (run.actions, run.rewards))
         bounds = as_records(self.task.bounds, self.features)
         self._row = bounds.dtype
-        self._kernels = BoundKernels(Streets(self._episodes, bounds, self._outcomes))
+        ac, shared = run.episode.linked.solving.state, (self._episodes, bounds, self._outcomes)
+        self._kernels = [  # by thread
+            BoundKernels(Streets(*shared, create_abreast(self._episodes, ac, self.power_flow)))
+            for _ in range(self.threads)
+        ]
         run.model.close()
         other.model.close()
 
@@ -183,7 +188,7 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
         self._episodes.renew(street)
         episode, self._numbers[street] = self._episodes[street], number
         days = redraw(episode.linked.environment, self.task.case, number)
-        episode.progress[0] = *self.task.steps(days), self.power_flow
+        episode.progress[0] = *self.task.steps(days), self.power_flow, ALONE
 
     def _model(self, street: int) -> ChargingModel:
         run = Run(self.task, self._numbers[street])
@@ -193,13 +198,15 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
     def _advance(self) -> Rows:
         """Step every street, and give what it then sees."""
         seen = np.empty((*self._actions.shape, len(self.features)), np.float32)
-        advance = partial(self._kernels[advance_all], np.ndarray(seen.shape[:2], self._row, seen))
-        edges = [self.num_envs * part // self.threads for part in range(self.threads + 1)]
-        (first, end), *parts = pairwise(edges)
+        rows = np.ndarray(seen.shape[:2], self._row, seen)
+        edges = pairwise(self.num_envs * part // self.threads for part in range(self.threads + 1))
+        own, *parts = (
+            partial(k[advance_all], rows, *e) for k, e in zip(self._kernels, edges, strict=True)
+        )
         if parts:
             self._pool = self._pool or ThreadPoolExecutor(len(parts))
-        others = [self._pool.submit(advance, *part) for part in parts]
-        highest = max([advance(first, end), *(other.result() for other in others)])
+        others = [self._pool.submit(part) for part in parts]
+        highest = max([own(), *(other.result() for other in others)])
         self._ended = np.flatnonzero(self._outcomes).tolist() if highest else []
         if highest == DIVERGED:
             with self._model(int(self._outcomes.argmax())) as model:

@@ -127,7 +127,10 @@ def redraw(environment: Environment, case: "ChargingCase", run: int) -> range:
 
     Its method must control every device, and its `visits` must have room for any run's.
     """
-    environment.street.devices[:], visits = case.draw_devices(run)
+    devices, visits = case.draw_devices(run)
+    for name, value in environment.street.devices.fixed.items():
+        devices[name] = value
+    environment.street.devices[:] = devices
     environment.visits[: len(visits)].view(np.uint8)[:] = visits.view(np.uint8)  # as one block
     if environment.readings.link.loss:
         environment.readings.link.streams[:] = create_run_link(case, run, "readings").streams

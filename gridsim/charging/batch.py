@@ -71,7 +71,7 @@ class Batch(NamedTuple):
     def play_decisions(self) -> None:
         """Of the four actions, some depend on earlier turns. Anything else is followed at once."""
         street, terms, now = self.street, copy_of(self.terms[0]), copy_of(self.street.now[0])
-        if terms.actions > 2 or (terms.actions == 2 and now.pauses):
+        if not now.queued or terms.actions > 2 or (terms.actions == 2 and now.pauses):
             for turn in range(now.queued):
                 index = self.queue[turn]
                 power_kw = setpoint_kw(read(street, index), int(self.choices[index].value))
@@ -79,7 +79,7 @@ class Batch(NamedTuple):
             return
         for index in range(len(street.devices)):
             device, power_kw = copy_of(street.devices[index]), copy_of(self.choices[index]).value
-            if terms.actions != KILOWATTS:
+            if terms.actions != KILOWATTS:  # a share of its rating, as off and on are
                 power_kw *= device.rated_kw if power_kw > 0 else device.discharge_kw
             if device.rank != NEVER:
                 power_kw = guarded(device, power_kw, terms.guard)

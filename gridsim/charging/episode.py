@@ -2,15 +2,20 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gridsim.charging.batch import observe
 from gridsim.charging.compiled import Linked
 from gridsim.charging.environment import step
-from gridsim.engine.kernels import Ints, Records, kernel_methods, layout, parallel_kernel
+from gridsim.engine.kernels import Ints, Records, kernel, kernel_methods, layout, parallel_kernel
+from gridsim.engine.lanes import LANES
 from gridsim.engine.reference import Link, States, call
+from gridsim.grid.solvers.abreast import Abreast
 
 GOES_ON, ENDED, DIVERGED = range(3)
+ALONE, WAITING, SOLVED = range(3)  # the power flow of a step, which `advance_all` may solve
 
-PROGRESS = layout(next_step=int, end_step=int, power_flow=bool)
+PROGRESS = layout(next_step=int, end_step=int, power_flow=bool, flow=np.int8)
 
 
 @kernel_methods
@@ -44,11 +49,13 @@ class Episode(NamedTuple):
         """They came before the observation."""
 
     def take_turns(self, queued: int) -> None:
-        call(self.playing)
+        if self.linked.environment.street.now[0].turns_taken <= queued:  # or it is taken up again
+            call(self.playing)
 
     def solve_grid(self) -> bool:
         if self.progress[0].power_flow:
-            return call(self.linked.solving) != 0
+            stage = self.progress[0].flow
+            return call(self.linked.solving) != 0 if stage == ALONE else stage == SOLVED
         flow = self.linked.environment.flow
         for index, transformer in enumerate(self.linked.environment.street.transformers):
             flow.transformer_kw[index] = transformer.meter_kw
@@ -63,6 +70,7 @@ class Streets(NamedTuple):
     episodes: States
     bounds: Records
     outcomes: Ints
+    abreast: Abreast
 
 
 @parallel_kernel
@@ -70,8 +78,29 @@ def advance_all(streets: Streets, observations: Records, first: int, end: int) -
     """Step these streets, and observe them. Returns the highest of their outcomes."""
     highest = GOES_ON
     for number in range(first, end):
+        if len(streets.abreast.inputs) and (number - first) % LANES == 0 and number + LANES <= end:
+            _solve_abreast(streets, number)
         episode = streets.episodes[number]
         streets.outcomes[number] = episode.advance()
+        episode.progress[0].flow = ALONE
         observe(episode.linked.environment.street, streets.bounds, observations[number])
         highest = max(highest, streets.outcomes[number])
     return highest
+
+
+@kernel
+def _solve_abreast(streets: Streets, first: int) -> None:
+    """If these streets have the same step open, take it up to the power flow, and solve that."""
+    group = range(first, first + LANES)
+    clock = streets.episodes[first].linked.environment.street.now[0]
+    for number in group:
+        now = streets.episodes[number].linked.environment.street.now[0]
+        if now.queued < 0 or now.step != clock.step:
+            return
+    for number in group:
+        episode = streets.episodes[number]
+        episode.progress[0].flow = WAITING
+        step(episode.linked, episode)
+    solved = streets.abreast.solve(first, clock.step)
+    for number in group:
+        streets.episodes[number].progress[0].flow = SOLVED if solved else ALONE

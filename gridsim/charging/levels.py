@@ -27,8 +27,9 @@ def follow_plans(street: Street, forecast_kw: Floats, scratch: Floats) -> None:
     for index in range(cars):
         device, meter = copy_of(street.devices[index]), copy_of(street.meters[index])
         present_kw = copy_of(street.transformers[device.transformer]).forecast_kw
+        passed = meter.room_kw / (meter.valley_kw * meter.planned_steps)
+        meter.valley_share += -passed if device.takes_turn else 0.0
         if device.takes_turn:
-            meter.valley_share -= meter.room_kw / (meter.valley_kw * meter.planned_steps)
             meter.room_kw = max(meter.level_kw - present_kw, 0.0)
             meter.need_share = min(need_kwh(device) / meter.planned_kwh, 1.0)
         put_back(street.meters[index], meter)

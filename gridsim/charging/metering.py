@@ -84,9 +84,10 @@ def receive_reports(street: Street, metering: Metering, forecast_kw: Floats) -> 
         listening = device.plugged_in & (now.step >= device.managed_from)
         meter.lost = not gets_through(link, index)
         arrives = not (meter.lost or np.isnan(report.forecast_kw))
-        if arrives and listening and now.step - age + 1 > device.arrive:
-            meter.count = min(meter.count + 1, MEMORY_DAYS * now.steps_per_day)
-            meter.cars_kw += (report.meter_kw - report.forecast_kw - meter.cars_kw) / meter.count
+        counts = arrives and listening and now.step - age + 1 > device.arrive
+        meter.count = min(meter.count + counts, MEMORY_DAYS * now.steps_per_day)
+        surprise_kw = report.meter_kw - report.forecast_kw - meter.cars_kw
+        meter.cars_kw += surprise_kw / meter.count if counts else 0.0
         if imperfect:
             if arrives:
                 _keep_reading(meter, report, metering, slot, index)

@@ -66,6 +66,10 @@ class Payroll(NamedTuple):
         Each reward is judged by the true load, however late the readings are.
         """
         street, flow, lines = self.street, self.flow, 0
+        if not street.now[0].queued:
+            for row in self.rewards:
+                copy_features(row, UNPAID)
+            return
         for place in range(len(flow.branch_loading_percent)):
             lines += flow.branch_loading_percent[place] > FULL_LOAD_PERCENT
         for index, transformer in enumerate(street.transformers):

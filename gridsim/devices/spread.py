@@ -91,7 +91,7 @@ def normal(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
 def draw(spread: Any, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
     """Values by device, and perhaps by day. A list is dealt out to the devices in turn."""
     if not isinstance(spread, Distribution):
-        by_car = np.resize(np.array(spread, float), shape[0])
+        by_car = np.array(spread, float).take(np.arange(shape[0]) % np.size(spread))
         return np.broadcast_to(by_car, shape[::-1]).T
     if spread.values:
         shares = np.array(spread.shares or [1] * len(spread.values))

@@ -12,12 +12,16 @@ class Columns:
     that row, both live. Anything else gives a copy, as records.
 
     Kernels are compiled for the `fixed` values, and so drop the branches that cannot be taken.
+    Those columns are read-only.
     """
 
     def __init__(self, arrays: Mapping[str, NDArray[Any]], **fixed: float) -> None:
         if not all((arrays[name] == value).all() for name, value in fixed.items()):
             raise ValueError(f"These columns do not all have {fixed}.")
         self.arrays, self.fixed = dict(arrays), fixed
+        for name in fixed:
+            self.arrays[name] = arrays[name].view()
+            self.arrays[name].flags.writeable = False
         self.dtype = np.dtype([(name, array.dtype) for name, array in arrays.items()], align=True)
 
     @classmethod
@@ -45,7 +49,7 @@ class Columns:
             self.arrays[key][:] = values
         else:
             for name, array in self.arrays.items():
-                array[key] = values[name]
+                _write(array, key, values[name])
 
     def copy(self, rows: Any = slice(None)) -> Any:
         dtype = np.dtype((np.record, self.dtype))  # whose fields are attributes, as in a kernel
@@ -68,7 +72,7 @@ class Cells:
         return self._arrays[name][self._index]
 
     def __setitem__(self, name: str, value: Any) -> None:
-        self._arrays[name][self._index] = value
+        _write(self._arrays[name], self._index, value)
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("_arrays", ()):
@@ -76,3 +80,8 @@ class Cells:
         return self[name]
 
     __setattr__ = __setitem__
+
+
+def _write(column: NDArray[Any], rows: Any, values: Any) -> None:
+    if column.flags.writeable or np.any(column[rows] != values):  # NumPy refuses such a change
+        column[rows] = values

@@ -24,6 +24,11 @@ def arrays_of(state: Any) -> Iterator[NDArray[Any]]:
             yield from arrays_of(member)
 
 
+def aligned_bytes(size: int) -> NDArray[np.uint8]:
+    memory = np.zeros(size + LINE_BYTES, np.uint8)
+    return memory[-memory.ctypes.data % LINE_BYTES :][:size]
+
+
 def replaced(state: Any, old: NDArray[Any], new: NDArray[Any]) -> Any:
     return _replaced(state, lambda array: new if array is old else array, {})
 
@@ -45,14 +50,13 @@ class Copies(States):
         self._own = _own_arrays(state, other)
         for array in sorted(self._own, key=lambda array: array.nbytes):
             self._starts[id(array)], size = size, size + _lines(array.nbytes)
-        memory = np.zeros(count * size + LINE_BYTES, np.uint8)
-        self._blocks = memory[-memory.ctypes.data % LINE_BYTES :][: count * size].reshape(count, -1)
-        self.memory = self._blocks[:, self._head :]  # by copy
-        self.addresses = self._blocks.ctypes.data + size * np.arange(count)
+        self.blocks = aligned_bytes(count * size).reshape(count, -1)
+        self.memory = self.blocks[:, self._head :]  # by copy
+        self.addresses = self.blocks.ctypes.data + size * np.arange(count)
         for array in self._own:
             self.rows(array)[0] = array
         self._fresh = self.memory[0].copy()
-        for number, block in enumerate(self._blocks):
+        for number, block in enumerate(self.blocks):
             self.append(_replaced(state, lambda a, n=number: self._view(a, n), {}))  # type: ignore[misc]
             if self._head:
                 image = pack(self[-1])[1].view(np.uint8)
@@ -64,13 +68,15 @@ class Copies(States):
 
     def rows(self, array: NDArray[Any]) -> NDArray[Any]:
         """What stands for one of the state's own arrays, in all the copies."""
-        shape, strides = (len(self._blocks), *array.shape), (self._blocks.shape[1], *array.strides)
-        return np.ndarray(shape, array.dtype, self._blocks, self._start(array), strides)
+        shape, strides = (len(self.blocks), *array.shape), (self.blocks.shape[1], *array.strides)
+        return np.ndarray(shape, array.dtype, self.blocks, self.start(array), strides)
 
     def _view(self, array: NDArray[Any], number: int) -> NDArray[Any]:
-        return self.rows(array)[number] if id(_owner(array)) in self._starts else array
+        is_own = array.flags.writeable and id(_owner(array)) in self._starts
+        return self.rows(array)[number] if is_own else array
 
-    def _start(self, array: NDArray[Any]) -> int:
+    def start(self, array: NDArray[Any]) -> int:
+        """Where one of the state's own arrays begins in a block, in bytes."""
         return self._starts[id(_owner(array))] + array.ctypes.data - _owner(array).ctypes.data
 
 

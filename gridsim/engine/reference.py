@@ -17,6 +17,7 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, intrinsic, models, overload, register_model, unbox
 
 from gridsim.engine.columns import Columns
+from gridsim.engine.lanes import LANE_TYPES
 from gridsim.engine.rows import Fixed, Row, Table
 
 WORD_BYTES = 8
@@ -62,7 +63,7 @@ def type_of(value: Any) -> Any:
     key = (dtype, repr(dtype.metadata), value.ndim, value.flags.num)
     if key not in _array_types:
         has_rows = dtype.names and not any(dtype[name].shape for name in dtype.names)
-        row = Row(dtype, dtype.metadata) if has_rows else None
+        row = Row(dtype, dtype.metadata) if has_rows else LANE_TYPES.get(dtype)
         _array_types[key] = numba.typeof(value).copy(dtype=row)
     return _array_types[key]
 

@@ -15,6 +15,8 @@ from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_seta
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import models, register_model, type_callable
 
+from gridsim.engine.lanes import LANE_TYPES
+
 WORD = ir.IntType(64)
 
 
@@ -53,6 +55,8 @@ class Row(types.Record):
             for name, field in record.fields.items()
         ]
         super().__init__(fields, record.size, record.aligned)
+        for name, field in self.fields.items():
+            self.fields[name] = field._replace(type=LANE_TYPES.get(dtype[name], field.type))
         self.values = dict(values or {})
         self.name = f"{self.name} with {self.values}"
 

@@ -41,11 +41,11 @@ def street(**keys):
 )
 def test_each_street_of_a_batch_equals_the_single_environment(keys, continuous, threads):
     scenario = street(**keys)
-    batch = ChargingVectorEnv(scenario, 3, rewards="vector", continuous=continuous, threads=threads)
+    batch = ChargingVectorEnv(scenario, 8, rewards="vector", continuous=continuous, threads=threads)
     single = ChargingEnv(scenario, continuous=continuous)
     batch.action_space.seed(0)
     seen = batch.reset(seed=4)[0]
-    for run in (6, 9):
+    for run in (6, 14):
         assert np.array_equal(seen[2], list(single.reset(seed=run)[0].values()))
         while single.agents:
             actions = batch.action_space.sample()
@@ -59,6 +59,29 @@ def test_each_street_of_a_batch_equals_the_single_environment(keys, continuous, 
         seen, rewards, _, truncated, _ = batch.step(actions)
         assert not (rewards.any() or truncated.any())
     batch.close()
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [{}, {"network": "1-LV-rural1--2-sw"}, {"network": "kerber_landnetz_freileitung_1"}],
+)
+def test_power_flows_that_are_solved_four_at_once_are_those_solved_alone(grid):
+    """The streets' loads differ widely, so that their flows settle after different passes."""
+    scenario = street(grid=grid, homes=13, fleet={"count": 9, "charger_kw": 7})
+    batch, alone = (ChargingVectorEnv(scenario, n, guard=False) for n in (4, 1))
+    actions = np.random.default_rng(0).random((24, 4, 9)) < np.array([[0], [0.1], [0.5], [1]])
+
+    def flows(env, seed, actions):
+        env.reset(seed=seed)
+        for action in actions:
+            env.step(action)
+            yield [np.concatenate(e.linked.environment.flow) for e in env._episodes]
+
+    together = np.array(list(flows(batch, 0, actions)))
+    assert len(batch._kernels[0].state.abreast.inputs) and batch._kernels[0].state.abreast.step[0]
+    for number in range(4):
+        own = np.array(list(flows(alone, number, actions[:, number, None])))
+        np.testing.assert_array_equal(together[:, number], own[:, 0])
 
 
 def test_the_cost_rewards_add_up_to_what_the_cars_paid():
@@ -185,11 +208,13 @@ def test_every_built_in_policy_is_an_objective_with_the_same_reward():
 
 def test_a_street_that_collapses_ends_the_batch_with_its_time():
     env = ChargingVectorEnv(
-        street(**{"fleet.charger_kw": 900, "fleet.battery_kwh": 9000, "fleet.trip_kwh": 5000}), 2
+        street(**{"fleet.charger_kw": 900, "fleet.battery_kwh": 9000, "fleet.trip_kwh": 5000}), 4
     )
     env.reset()
     with pytest.raises(gridsim.RunError, match=r"did not converge at .* 18:00"):
         for _ in range(24):
-            env.step(np.ones((2, 9)))
+            env.step(np.eye(4, 9, -2))
     with pytest.raises(gridsim.RunError, match="Call reset"):
-        env.step(np.ones((2, 9)))
+        env.step(np.ones((4, 9)))
+    assert (env.reset()[0] == env.reset(seed=[0, 1, 2, 3])[0]).all()
+    assert np.isfinite(env.step(np.ones((4, 9)))[0]).all()

@@ -14,6 +14,7 @@ import pandas as pd
 from gridsim.engine.binding import BoundKernels
 from gridsim.engine.columns import Columns
 from gridsim.engine.kernels import Complexes, Floats, Ints, Records, kernel, layout
+from gridsim.engine.lanes import in_any, most, where
 from gridsim.errors import InputError
 from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.distribution.series import TERM, Series, follow_series
@@ -120,6 +121,7 @@ def _respond_to_voltages(ac: AcState, damping: float) -> None:
 @kernel
 def _iterate(ac: AcState, passes: int, damping: float) -> bool:
     circuit, x, previous, power = ac.circuit, ac.estimate, ac.previous, ac.power
+    settled = False
     for _ in range(passes):
         _respond_to_voltages(ac, damping)
         for bus in range(len(previous)):
@@ -133,10 +135,15 @@ def _iterate(ac: AcState, passes: int, damping: float) -> bool:
         for bus in range(len(circuit.inverse_pivots)):
             _set(x, bus, _get(x, bus) * circuit.inverse_pivots[bus])
         _substitute(circuit.upper, x)
-        settled = 0
+        for bus in range(len(previous) * in_any(settled)):  # such a lane stays as it was
+            _set(x, bus, where(settled, _get(previous, bus), _get(x, bus)))
+        settled = True
         for bus in range(len(previous)):
-            settled += squared(_get(x, bus) - _get(previous, bus)) < (damping * TOLERANCE_PU) ** 2
-        if settled == len(previous):
+            change = squared(_get(x, bus) - _get(previous, bus))
+            settled = where(change < (damping * TOLERANCE_PU) ** 2, settled, False)
+            if not in_any(settled):
+                break
+        if not in_any(settled < 1):
             return True
     return False
 
@@ -163,8 +170,8 @@ def _read_meters(ac: AcState) -> None:
         loss_kw += active * meter.loss_kw_per_pu
         flow.transformer_kw[meter.transformer] += active * meter.kw_per_pu
         percent = np.sqrt(squared(current)) * meter.percent_per_pu
-        flow.loading_percent[meter.transformer] = max(
-            flow.loading_percent[meter.transformer], percent
+        flow.loading_percent[meter.transformer] = most(
+            percent, flow.loading_percent[meter.transformer]
         )
     flow.loss_kw[0] = loss_kw
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridsim.engine.kernels import Floats, Ints, Records, kernel, kernel_methods, layout
+from gridsim.engine.lanes import least, most
 
 if TYPE_CHECKING:
     from gridsim.grid.solvers.circuit import AcState
@@ -53,17 +54,6 @@ def _squared_phases(zero: complex, positive: complex, negative: complex) -> tupl
     return squared(zero + both), squared(middle + turned), squared(middle - turned)
 
 
-@kernel
-def _least(a: float, b: float) -> float:
-    """One instruction, where `min` also looks for NaN."""
-    return a if a < b else b
-
-
-@kernel
-def _most(a: float, b: float) -> float:
-    return a if a > b else b
-
-
 @kernel_methods
 class OnePhase(NamedTuple):
     """One phase stands for all three."""
@@ -85,15 +75,14 @@ class OnePhase(NamedTuple):
             percent[index] = 0.0
         for span in self.spans:
             at_from, at_to = ac.voltage[span.from_bus], ac.voltage[span.to_bus]
-            percent[span.branch] = max(
-                percent[span.branch],
-                squared(span.from_from * at_from + span.from_to * at_to),
-                squared(span.to_from * at_from + span.to_to * at_to),
-            )
+            from_end = squared(span.from_from * at_from + span.from_to * at_to)
+            to_end = squared(span.to_from * at_from + span.to_to * at_to)
+            # Without the sum, lanes would be stored under a mask, which is slow.
+            percent[span.branch] = most(most(from_end, to_end), percent[span.branch]) + 0.0
         _take_roots(percent)
         for index in range(len(self.named_buses)):
             flow.bus_voltage_pu[index] = square = squared(ac.voltage[self.named_buses[index]])
-            lowest = _least(square, lowest)
+            lowest = least(square, lowest)
         flow.min_voltage_pu[0] = np.sqrt(lowest)
         _take_roots(flow.bus_voltage_pu)
         for home in range(len(flow.voltage_pu)):
@@ -141,7 +130,7 @@ def _read_branches(wiring: ThreePhases, ac: "AcState") -> None:
             end.from_2 * x[first + 2] + end.to_2 * x[second + 2],
         )
         squares[index, 0], squares[index, 1], squares[index, 2] = a, b, c
-        percent[end.branch] = _most(_most(a, b), _most(c, percent[end.branch]))
+        percent[end.branch] = most(most(a, b), most(c, percent[end.branch]))
     _take_roots(percent)
 
 
@@ -152,10 +141,10 @@ def _read_buses(wiring: ThreePhases, ac: "AcState", phases: Records) -> None:
     for index in range(len(wiring.named_buses)):
         bus = wiring.named_buses[index]
         a, b, c = _squared_phases(x[bus], x[bus + 1], x[bus + 2])
-        flow.bus_voltage_pu[index] = _least(_least(a, b), c)
-        flow.bus_high_voltage_pu[index] = _most(_most(a, b), c)
-        low = _least(low[0], a), _least(low[1], b), _least(low[2], c)
-        high = _most(high[0], a), _most(high[1], b), _most(high[2], c)
+        flow.bus_voltage_pu[index] = least(least(a, b), c)
+        flow.bus_high_voltage_pu[index] = most(most(a, b), c)
+        low = least(low[0], a), least(low[1], b), least(low[2], c)
+        high = most(high[0], a), most(high[1], b), most(high[2], c)
     _take_roots(flow.bus_voltage_pu)
     _take_roots(flow.bus_high_voltage_pu)
     flow.min_voltage_pu[0] = np.sqrt(min(low))
@@ -170,9 +159,9 @@ def _read_homes(wiring: ThreePhases, ac: "AcState", phases: Records) -> None:
         low[home], high[home] = np.inf, 0.0
     for link in wiring.connections:
         square = squared(x[link.terminal])
-        low[link.home] = _least(low[link.home], square)
-        high[link.home] = _most(high[link.home], square)
-        unbalance = _most(unbalance, squared(x[link.bus + 2]) / squared(x[link.bus + 1]))
+        low[link.home] = least(low[link.home], square)
+        high[link.home] = most(high[link.home], square)
+        unbalance = most(unbalance, squared(x[link.bus + 2]) / squared(x[link.bus + 1]))
     _take_roots(low)
     _take_roots(high)
     for phase in phases:
@@ -190,4 +179,4 @@ def _read_supplies(ac: "AcState", phases: Records) -> None:
             active = (ac.voltage[meter.bus] * current.conjugate()).real
             phase.transformer_kw += active * meter.kw_per_pu
             percent = np.sqrt(squared(current)) * meter.percent_per_pu
-            phase.loading_percent = _most(phase.loading_percent, percent)
+            phase.loading_percent = most(phase.loading_percent, percent)

@@ -120,6 +120,9 @@ class ChargingCase(Case):
     def model(self, label: str, run: int = 0) -> ChargingModel:
         return ChargingModel(self, label, run)
 
+    def network(self) -> Any:
+        return self.feeder.net
+
     def solver_metrics(self) -> Iterable[str]:
         with closing(self.solver_class(self.feeder.for_solver)) as solver:
             solver.solve(0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,12 +31,13 @@ from gridsim.dispatch.schema import FROM_NETWORK, DispatchScenario, TabularMetho
 from gridsim.engine.kernels import Floats
 from gridsim.engine.simulation import Case, Metric
 from gridsim.errors import Fault, InputError, gather
+from gridsim.grid.cache import cached
+from gridsim.grid.networks.loading import network_key, shared_network
+from gridsim.grid.transmission.hourly import HourlyFlows
+from gridsim.grid.transmission.losses import fit_losses
+from gridsim.grid.transmission.lossless import DcFlows
+from gridsim.grid.transmission.network import Transmission
 from gridsim.scenario.limits import require_memory
-
-if TYPE_CHECKING:
-    from gridsim.grid.transmission.hourly import HourlyFlows
-    from gridsim.grid.transmission.lossless import DcFlows
-    from gridsim.grid.transmission.network import Transmission
 
 MARGIN_SAMPLES = 300  # fewer can miss the schedules on which the fitted losses err most
 CURVE_BYTES = 100  # for each episode of a learning curve
@@ -66,7 +67,7 @@ class DispatchCase(Case):
     def __init__(self, scenario: DispatchScenario) -> None:
         super().__init__(scenario)
         _refuse(list(key_faults(scenario)))
-        network = self._read()
+        self._read()
         self.uses_ac = scenario.grid.uses_ac
         self.judges_days = scenario.training_demand is not None
         units = self.conditions[-1].system.units
@@ -74,7 +75,7 @@ class DispatchCase(Case):
         self.loss_error_mw = 0.0  # how far fitted losses may lie from the network's
         _refuse([] if self.has_emissions else list(emission_faults(scenario)))
         self._require_memory()
-        self.transmission = self.connect_network(network) if scenario.grid.network else None
+        self.transmission = self.connect_network() if scenario.grid.network else None
         self.ratings: Ratings | None = None
         if self.transmission:
             self._take_losses(self.transmission)
@@ -85,6 +86,9 @@ class DispatchCase(Case):
 
     def model(self, label: str, run: int = 0) -> DispatchModel:
         return DispatchModel(self, label, run)
+
+    def network(self) -> Any:
+        return self.transmission and self.transmission.network.net
 
     def pareto_front(self, points: int = FRONT_POINTS) -> pd.DataFrame:
         """The cost and emissions of schedules of which none beats another, cheapest first."""
@@ -125,22 +129,26 @@ class DispatchCase(Case):
             day = without_ratings(day)
         return conditions.system if remembered(find_unmet_hour, day, demand_mw) else system
 
-    def connect_network(self, network: "Transmission | None" = None) -> "HourlyFlows | DcFlows":
+    def connect_network(self) -> HourlyFlows | DcFlows:
         """A new solver for the scenario's network, with the units in their places."""
-        from gridsim.grid.transmission.hourly import HourlyFlows
-        from gridsim.grid.transmission.lossless import DcFlows
-
-        network = network or self._place_units(self._load_network(), self.system.slack)
-        if self.scenario.grid.losses == "none":
-            return DcFlows(network)
+        grid, slack = self.scenario.grid, self.system.slack
         typical_mw = self.demand_mw.mean(keepdims=True)
         shared_mw = scales.shared_evenly_mw(self.system.units, typical_mw)
-        return HourlyFlows(network, shared_mw[0], typical_mw[0])
 
-    def _read(self) -> "Transmission | None":
-        """Set the names and the conditions. Returns the network, if the units are its own."""
+        def connect() -> HourlyFlows | DcFlows:
+            if grid.losses == "none":
+                return DcFlows(self._place_units(slack))
+            return HourlyFlows(self._place_units(slack), shared_mw[0], typical_mw[0])
+
+        units = self.names, slack, self.scenario.generators == FROM_NETWORK
+        hour = shared_mw.tolist(), typical_mw.tolist()
+        return cached(connect, network_key(grid.network), grid.model_dump_json(), units, hour)
+
+    def _read(self) -> None:
+        """Set the names and the conditions."""
         scenario = self.scenario
-        net = self._load_network() if scenario.generators == FROM_NETWORK else None
+        own_units = scenario.generators == FROM_NETWORK
+        net = shared_network(scenario, scenario.grid.network) if own_units else None
         own_load = net is not None and scenario.demand is None
         (units, system, notices), demand_mw = gather(
             lambda: read_system(scenario, net),
@@ -150,9 +158,8 @@ class DispatchCase(Case):
         _refuse(
             [scenario.fault(f"renewables.{n}", "a unit has this name. Rename one.") for n in taken]
         )
-        network = None if net is None else self._place_units(net, system.slack)
-        if network and own_load:
-            demand_mw[0] = network.own_load_mw
+        if own_load:
+            demand_mw[0] = self._place_units(system.slack).own_load_mw
         first = first_conditions(scenario, system, demand_mw)
         self.conditions, self.notices = schedule_conditions(scenario, units, first), notices
         if scenario.training_demand is not None and first.system.limits:
@@ -163,25 +170,15 @@ class DispatchCase(Case):
                         f"Training repeats the evaluated days of {name}, so those are not unseen. "
                         "Give its past in training_renewables."
                     )
-        return network
 
-    def _load_network(self) -> Any:
-        # pandapower takes seconds to import, and many dispatch scenarios have no network.
-        from gridsim.grid.networks.loading import load_network
-
-        return load_network(self.scenario, self.scenario.grid.network)
-
-    def _place_units(self, net: Any, slack: int) -> "Transmission":
-        from gridsim.grid.transmission.network import Transmission
-
+    def _place_units(self, slack: int) -> Transmission:
+        net = shared_network(self.scenario, self.scenario.grid.network)
         return Transmission(self.scenario, net, self.names, slack)
 
     def _change_systems(self, **parts: Any) -> None:
         self.conditions = [replace(c, system=c.system._replace(**parts)) for c in self.conditions]
 
     def _take_losses(self, flows: Any) -> None:
-        from gridsim.grid.transmission.losses import fit_losses
-
         if self.scenario.grid.losses == "none":
             self._change_systems(b00=flows.shunts_mw)
         elif self.uses_ac:
@@ -191,7 +188,7 @@ class DispatchCase(Case):
             self._change_systems(b_matrix=fit.b_matrix, b0=fit.b0, b00=fit.b00)
             self.loss_error_mw = fit.error_mw
 
-    def _take_ratings(self, flows: "HourlyFlows | DcFlows") -> None:
+    def _take_ratings(self, flows: HourlyFlows | DcFlows) -> None:
         """Under AC flow, the limits start as the tangents at an even sharing of the demand."""
         grid, first = self.scenario.grid, self.conditions[0]
         if grid.limits == "report":

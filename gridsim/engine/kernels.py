@@ -46,10 +46,10 @@ def _cache_folder() -> str:
         source = path.read_bytes()
         if b"from gridsim.engine.kernels import" in source or path.parent.name == "engine":
             digest.update(source)
-    root = Path(numba.config.CACHE_DIR or user_cache_path("gridsim"))
-    return str(root / digest.hexdigest()[:16])
+    return str(CACHE_ROOT / digest.hexdigest()[:16])
 
 
+CACHE_ROOT = Path(numba.config.CACHE_DIR or user_cache_path("gridsim"))
 _CACHE_FOLDER = _cache_folder()
 
 
@@ -71,8 +71,9 @@ class _Cache(caching.FunctionCache):
     _impl_class = _CheckedCode
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own would first import and set up its whole compiler."""
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         except Exception:  # a damaged pickle may raise anything
             with suppress(OSError):
                 self.flush()

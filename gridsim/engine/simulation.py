@@ -65,6 +65,10 @@ class Case(ABC):
     def model(self, label: str, run: int = 0) -> "Simulation":
         """A new, untrained model of the method with this label."""
 
+    def network(self) -> Any:
+        """Its pandapower network, if any. A check does without, as the import takes seconds."""
+        return None
+
     def solver_metrics(self) -> Iterable[str]:
         """The columns of runs.csv that the grid's solver adds."""
         return ()

@@ -32,6 +32,7 @@ def perform_locally(
     """`jobs=None` means up to a process a core. `keep` is called for one run at a time."""
     processes = min(jobs or _affordable(job, len(tasks)), len(tasks))
     if own_process:
+        job.study.case(0).network()  # or else each fork would import pandapower
         gc.freeze()  # so that collecting a run's garbage does not scan all that was imported
     if processes == 1:
         for task in tasks:

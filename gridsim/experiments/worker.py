@@ -73,7 +73,7 @@ def _receive_job(pipe: Any) -> "Job | None":
 
     try:
         job = receive(pipe.recv())
-        job.study.case(0)
+        job.study.case(0).network()
     except Exception as error:
         pipe.send(str(error))
         return None

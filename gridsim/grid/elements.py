@@ -47,6 +47,13 @@ def empty_network(**settings: Any) -> Network:
     return net
 
 
+def bus_graph(net: Network, multi: bool = True) -> Any:
+    """The buses and what joins them, as a NetworkX graph."""
+    from pandapower.topology import create_nxgraph
+
+    return create_nxgraph(net, multi=multi)
+
+
 def elements_beyond(net: Network, known: Collection[str]) -> list[str]:
     """The element tables, other than these, that have a row in service."""
     return [

@@ -7,10 +7,9 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
-from pandapower.topology import create_nxgraph
 
 from gridsim.engine.kernels import Floats
-from gridsim.grid.elements import Network
+from gridsim.grid.elements import Network, bus_graph
 from gridsim.grid.monitored import Element
 
 # Each table of what joins two buses, and the columns of its two ends.
@@ -63,7 +62,7 @@ def map_table(
 
 def _tree_layout(net: Network) -> dict[int, Any]:
     """Steps from the supply run to the right, and each branch has a row of its own."""
-    graph = create_nxgraph(net, multi=False)
+    graph = bus_graph(net, multi=False)
     supplies = [*net.ext_grid.bus, *net.gen.bus[net.gen.slack]]
     graph.add_edges_from(("supply", bus) for bus in supplies if bus in graph)
     tree = nx.bfs_tree(graph, "supply")

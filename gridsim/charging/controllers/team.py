@@ -20,6 +20,7 @@ from gridsim.devices.device import NEVER
 from gridsim.engine.kernels import Ints, Records
 from gridsim.engine.overrides import find_override
 from gridsim.errors import Fault, InputError, gather
+from gridsim.grid.elements import bus_graph
 from gridsim.learning import team, transfer
 from gridsim.registry import registered
 from gridsim.scenario.limits import require_memory
@@ -180,12 +181,8 @@ def _neighbours(case: "ChargingCase", method: Dwl, devices: Records, members: In
     for kind in np.unique(devices["kind"][members]):
         peers = members[devices["kind"][members] == kind]
         if method.neighbours == "nearest":
-            from pandapower.topology import create_nxgraph  # slow to import
-
             nodes = dict(zip(peers.tolist(), buses[peers].tolist(), strict=True))
-            by_kind.append(
-                neighbours.nearest(create_nxgraph(case.feeder.net), nodes, count, agents)
-            )
+            by_kind.append(neighbours.nearest(bus_graph(case.feeder.net), nodes, count, agents))
         else:
             by_kind.append(neighbours.by_name(method.neighbours, count, peers, agents))
     joined = np.full((agents, max(rows.shape[1] for rows in by_kind)), NONE)

@@ -17,6 +17,7 @@ from gridsim.dispatch.physics import System
 from gridsim.dispatch.ratings import without_ratings
 from gridsim.engine.kernels import Floats
 from gridsim.errors import InputError
+from gridsim.grid.transmission.losses import fit_losses
 
 if TYPE_CHECKING:
     from gridsim.dispatch.case import DispatchCase
@@ -91,8 +92,6 @@ class Yardstick:
 
     def _refit(self, problem: Problem, power_mw: Floats, reach: float) -> Problem:
         """The problem with its losses fitted again, to schedules near this one."""
-        from gridsim.grid.transmission.losses import fit_losses
-
         flows: Any = self._case.transmission
         low_mw, high_mw = problem.units["p_min_mw"], problem.units["p_max_mw"]
         reach_mw = reach * (high_mw - low_mw)

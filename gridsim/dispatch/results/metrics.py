@@ -9,6 +9,7 @@ from gridsim.dispatch.constraints import spinning_mw
 from gridsim.dispatch.environment import Environment
 from gridsim.dispatch.optimum.search import percent_above
 from gridsim.dispatch.optimum.yardstick import FRONT_POINTS
+from gridsim.dispatch.results.network import measure_network
 from gridsim.dispatch.schema import Optimum
 from gridsim.engine.kernels import Bools, Floats, Records, as_python
 
@@ -109,8 +110,6 @@ def _schedule(power_mw: Floats, names: list[str]) -> pd.DataFrame:
 
 def _add_network(model: "DispatchModel", whole: Day, metrics: Metrics, tables: Tables) -> Bools:
     """Returns whether each hour has a solution, with no overload."""
-    from gridsim.dispatch.results.network import measure_network  # only now is pandapower needed
-
     case = model.case
     assert case.transmission
     figures, solved, faults = measure_network(

@@ -1,11 +1,10 @@
 """Builds a `Feeder`: places the homes on a network, solves it, and finds what supplies them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from gridsim.errors import InputError
+from gridsim.grid.cache import cached
 from gridsim.grid.distribution.background import (
     attach_series,
     move_dependent_loads,
@@ -31,9 +30,6 @@ from gridsim.grid.solver import solver_class
 from gridsim.grid.solvers.newton import try_power_flow
 from gridsim.scenario.base import Scenario
 
-# The points of a sweep share a feeder, and some networks take seconds to load.
-_latest: dict[tuple[object, ...], Feeder] = {}
-
 
 def build_feeder(
     scenario: Scenario,
@@ -52,17 +48,17 @@ def build_feeder(
         net = solver_class(scenario, grid.solver).read_script(scenario)
         return add_homes(scenario, grid, net, homes, traces, depots)
     source, followers = grid.network, profiled is not None and profiled.to_csv()
-    key = (grid.model_dump_json(), source and network_key(source), homes, traces, depots, followers)
-    if (feeder := _latest.get(key)) is None:
+
+    def build() -> Feeder:
         net = (
             copy_network(shared_network(scenario, source))
             if source
             else generate_network(homes or 1, grid.rating_kva)
         )
-        feeder = add_homes(scenario, grid, net, homes, traces, depots, profiled)
-        _latest.clear()
-        _latest[key] = feeder
-    return replace(feeder, net=copy_network(feeder.net))
+        return add_homes(scenario, grid, net, homes, traces, depots, profiled)
+
+    inputs = grid.model_dump_json(), source and network_key(source), followers
+    return cached(build, *inputs, homes, traces, depots)
 
 
 def add_homes(

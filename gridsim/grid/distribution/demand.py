@@ -14,8 +14,6 @@ from gridsim.grid.distribution.placement import Depots, find_places
 from gridsim.grid.distribution.profiles import read_profiles
 from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.distribution.series import home_kw
-from gridsim.grid.distribution.topology import Topology
-from gridsim.grid.networks.loading import shared_network
 from gridsim.scenario.base import Scenario
 from gridsim.scenario.limits import require_memory
 
@@ -38,10 +36,9 @@ class Demand:
     ) -> None:
         self._scenario, self._grid, self._base_kw = scenario, grid, base_kw
         self._step_s = 60.0 * step_minutes
-        net = shared_network(scenario, grid.network) if grid.network else {}
         base_times = None if base_kw is None else base_kw.index
         self._profiles = profiles = read_profiles(
-            scenario, grid, net, step_minutes, base_times, usual_times
+            scenario, grid, step_minutes, base_times, usual_times
         )
         self.times = profiles.factors.index if profiles else base_times
         self.notices = list(profiles.notices) if profiles else []
@@ -55,7 +52,9 @@ class Demand:
         if grid.power_factor != FeederGrid().power_factor:
             message = "with no base_load, each home has its own load's reactive power. Remove this."
             raise InputError(scenario.fault("grid.power_factor", message))
-        places = find_places(scenario, grid, Topology(net), spared_loads(profiles.elements, True))
+        places = find_places(
+            scenario, grid, profiles.topology, spared_loads(profiles.elements, True)
+        )
         self.columns, self.kvar_per_kw = len(places), 0.0
         if grid.loads and places.duplicated(["table", "label"]).any():
             message = "a load is listed twice. With no base_load, each is one home."

@@ -1,6 +1,6 @@
 """A distribution network with the homes placed on it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gridsim.grid.distribution.placement import (
-    BALANCED,
-)
+from gridsim.grid.cache import HoldsNetwork
+from gridsim.grid.distribution.placement import BALANCED
 from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.distribution.series import Series, Sites, site_kw
 from gridsim.grid.distribution.supply import Transformer
 from gridsim.grid.distribution.topology import Indices
-from gridsim.grid.elements import Network
+from gridsim.grid.elements import Network, bus_graph
 from gridsim.grid.monitored import Element, live_buses
 from gridsim.grid.pandapower_internals import bus_rows
 from gridsim.grid.sequences import Sequences, split_sequences
@@ -25,10 +24,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Feeder:
+class Feeder(HoldsNetwork):
     """Solvers do not change `net`. It comes solved, with every home at zero."""
 
-    net: Network
+    net: Network = field()
     grid: FeederGrid
     home_loads: Indices  # each home's row label in `net.load`
     home_transformers: Indices  # each home's position in `transformers`
@@ -124,11 +123,10 @@ class Feeder:
     def home_distances_km(self) -> NDArray[np.float64]:
         """Along the lines from the nearest of `transformers`. A script's outline has none."""
         from networkx import multi_source_dijkstra_path_length
-        from pandapower.topology import create_nxgraph
 
         ends = ((t.table, t.label, f"{t.side}_bus" if t.side else "bus") for t in self.transformers)
         starts = {self.net[table].at[label, column] for table, label, column in ends}
-        km = multi_source_dijkstra_path_length(create_nxgraph(self.net), starts)
+        km = multi_source_dijkstra_path_length(bus_graph(self.net), starts)
         return np.array(
             [np.nan if self.grid.script else km.get(bus) for bus in self.home_buses], float
         )

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from gridsim.errors import InputError, gather, some
+from gridsim.grid.cache import cached
 from gridsim.grid.distribution.placement import LOAD_TABLES, find_named, list_elements
 from gridsim.grid.distribution.schema import FeederGrid, Profile
 from gridsim.grid.distribution.series import STEADY
 from gridsim.grid.distribution.topology import Topology
 from gridsim.grid.elements import Network, depends_on_voltage
 from gridsim.grid.networks import simbench_profiles as simbench
+from gridsim.grid.networks.loading import network_key, shared_network
 from gridsim.scenario.base import Scenario
 from gridsim.scenario.reading.names import plain, spaced
 from gridsim.scenario.reading.recording import Recording
@@ -48,12 +50,12 @@ class Profiles(NamedTuple):
     factors: pd.DataFrame  # by time
     elements: pd.DataFrame  # also with the columns of `list_elements`
     notices: list[str]
+    topology: Topology
 
 
 def read_profiles(
     scenario: Scenario,
     grid: FeederGrid,
-    net: Network,
     step_minutes: int,
     base_times: pd.DatetimeIndex | None,
     usual_times: Callable[[], pd.DatetimeIndex],
@@ -62,14 +64,18 @@ def read_profiles(
 
     SimBench's year serves for any dates, so on its own it is read for `usual_times`.
     """
-    packaged = simbench.is_code(grid.network) or bool(net.get("profiles"))
+    source = grid.network or ""
+    network = partial(shared_network, scenario, source)
+    packaged = source and cached(
+        lambda: bool(network().get("profiles")) or simbench.is_code(source), network_key(source)
+    )
     if grid.profiles == "simbench" and not packaged:
         message = "the network has none of SimBench's. Give a SimBench code, or list your series."
         raise InputError(scenario.fault("grid.profiles", message))
     listed = grid.profiles if isinstance(grid.profiles, list) else []
     if grid.profiles == "none" or not (packaged or listed):
         return None
-    topology, notices = Topology(net), list[str]()
+    topology, notices = Topology(network()), list[str]()
     read = partial(_read_listed, scenario, topology, step_minutes, notices)
     parts = gather(*(partial(read, f"grid.profiles.{n}", each) for n, each in enumerate(listed)))
     times = base_times
@@ -85,8 +91,8 @@ def read_profiles(
             elements[key] = np.where(found < 0, STEADY, found + len(columns))
         columns += [column.loc[times] for _, column in factors.items()]
         rows.append(elements)
-    elements = _once_each(scenario, net, pd.concat(rows, ignore_index=True))
-    return Profiles(pd.concat(columns, axis=1, ignore_index=True), elements, notices)
+    elements = _once_each(scenario, topology.net, pd.concat(rows, ignore_index=True))
+    return Profiles(pd.concat(columns, axis=1, ignore_index=True), elements, notices, topology)
 
 
 def _elements(topology: Topology, kind: str) -> pd.DataFrame:

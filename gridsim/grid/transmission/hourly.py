@@ -31,14 +31,14 @@ class HourlyFlows:
     """Every hour starts from the solution of one typical hour, so their order does not matter."""
 
     def __init__(self, network: Transmission, power_mw: Array, demand_mw: float) -> None:
-        self.network, self._typical = network, (power_mw, demand_mw)
-        self._remembered = lru_cache(256)(
-            lambda demand_mw, *power_mw: network.solve_hour(np.array(power_mw), demand_mw)
-        )
+        solved = demand_mw > 0 and network.solve_hour(power_mw, demand_mw).solved
+        self.network, net = network, network.net
+        self._matrices = _Newton(network, demand_mw) if solved and has_matrices(net) else None
+        fixed = solved and has_fixed_matrices(net) and not option(net, "voltage_depend_loads")
+        self._newton = self._matrices if fixed else None  # if they are all of pandapower's model
 
-    def __reduce__(self) -> Any:
-        """A copy works out its own factors, since SuperLU's cannot be pickled."""
-        return HourlyFlows, (self.network, *self._typical)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_remembered"}
 
     def solve_hour(self, power_mw: Array, demand_mw: float) -> HourFlow:
         flow = self._newton and self._newton.solve(power_mw, demand_mw)
@@ -72,19 +72,9 @@ class HourlyFlows:
         return self._remembered(demand_mw, *self.network.without_slack(power_mw))
 
     @cached_property
-    def _matrices(self) -> "_Newton | None":
-        power_mw, demand_mw = self._typical
-        solved = demand_mw > 0 and self.network.solve_hour(power_mw, demand_mw).solved
-        return (
-            _Newton(self.network, demand_mw) if solved and has_matrices(self.network.net) else None
-        )
-
-    @cached_property
-    def _newton(self) -> "_Newton | None":
-        """The same, where they are the whole of pandapower's model."""
-        newton, net = self._matrices, self.network.net
-        fixed = newton and has_fixed_matrices(net) and not option(net, "voltage_depend_loads")
-        return newton if fixed else None
+    def _remembered(self) -> Any:
+        solve_hour = self.network.solve_hour
+        return lru_cache(256)(lambda demand_mw, *mw: solve_hour(np.array(mw), demand_mw))
 
 
 class _Newton:
@@ -111,7 +101,10 @@ class _Newton:
         rows, columns = np.broadcast_arrays(rows[:, None], columns[None])
         self.kept = (rows >= 0) & (columns >= 0)
         self.places = rows[self.kept], columns[self.kept]
-        self.first_factors = self._factorise(self.start)
+        self.first_factors: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"first_factors": None}  # SuperLU's cannot be pickled
 
     def solve(self, power_mw: Array, demand_mw: float) -> HourFlow | None:
         if (voltage := self.find_voltage(power_mw, demand_mw)) is None:
@@ -147,7 +140,8 @@ class _Newton:
     def find_voltage(self, power_mw: Array, demand_mw: float) -> Phasors | None:
         """None if the iteration does not go straight to a solution."""
         wanted = self._wanted(power_mw, demand_mw)
-        voltage, factors, error = self.start, self.first_factors, np.inf
+        self.first_factors = factors = self.first_factors or self._factorise(self.start)
+        voltage, error = self.start, np.inf
         angle, magnitude = np.angle(voltage), abs(voltage)
         for _ in range(MAX_STEPS):
             surplus = voltage * (self.admittance @ voltage).conj() - wanted

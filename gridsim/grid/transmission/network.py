@@ -7,6 +7,7 @@ from numpy.lib.recfunctions import append_fields
 from numpy.typing import NDArray
 
 from gridsim.errors import InputError, some
+from gridsim.grid.cache import HoldsNetwork
 from gridsim.grid.elements import Network, copy_network
 from gridsim.grid.loading import branch_ends, by_table, solved_loading_percent
 from gridsim.grid.monitored import Element, live_buses, rated_branches, rated_impedances
@@ -17,7 +18,6 @@ from gridsim.grid.pandapower_internals import (
     supplied_demand_mw,
 )
 from gridsim.grid.solvers.newton import NotConvergedError, run_power_flow
-from gridsim.grid.transmission.placement import place_units
 
 Array: TypeAlias = NDArray[np.float64]
 
@@ -43,7 +43,7 @@ class HourFlow(NamedTuple):
         return not np.isnan(self.ac_slack_mw)
 
 
-class Transmission:
+class Transmission(HoldsNetwork):
     """Each unit is one of the network's generators, and the slack unit is its reference.
 
     The loads that the slack's island supplies, less its static generators, keep their shares and
@@ -52,6 +52,8 @@ class Transmission:
     """
 
     def __init__(self, scenario: Any, net: Network, names: list[str], slack: int) -> None:
+        from gridsim.grid.transmission.placement import place_units  # it imports pandapower
+
         self.net, self.slack = copy_network(net), slack
         self.rows = place_units(scenario, self.net, names, slack)  # of net.gen, by unit
         gen = self.net.gen

@@ -139,11 +139,14 @@ def _stays_text(cell: str) -> bool:
 
 
 def _delimiter(lines: list[str], delimiters: str) -> str:
-    from clevercsv import Detector, Error
-
     # The starts of some lines, with their quotes closed, are enough, and keep wide files quick.
     starts = [line[:200].rstrip("\n") for line in lines[:: len(lines) // 30 + 1]]
     sample = "\n".join(start + '"' * (start.count('"') % 2) for start in starts)
+    found = set(sample) & {*delimiters, '"', "'"}
+    if found == {","} and all("," in start for start in starts):
+        return ","
+    from clevercsv import Detector, Error  # a tenth of the time of `check`
+
     try:
         dialect = Detector().detect(sample, delimiters=list(delimiters))
     except Error as error:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandapower as pp
 import pytest
 
 import gridsim
@@ -14,6 +15,17 @@ def scenario_of(tmp_path):
         return gridsim.load(path, keys)
 
     return load
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Save a network, and give its path."""
+
+    def save(net):
+        pp.to_json(net, path := str(tmp_path / "own.json"))
+        return path
+
+    return save
 
 
 @pytest.fixture

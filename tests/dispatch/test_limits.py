@@ -8,7 +8,6 @@ from pytest import approx
 from support import model_of
 
 import gridsim
-from gridsim.grid.networks import loading as networks
 
 BEST = {"best": {"type": "optimum"}}
 
@@ -156,15 +155,14 @@ def test_an_hour_with_no_solution_is_not_feasible(scenario_of, matpower):
         assert not results.runs.feasible[0] and "no AC solution in hour 1." in results.notices[0]
 
 
-def test_a_rated_branch_that_became_an_impedance_is_loaded(scenario_of, monkeypatch):
+def test_a_rated_branch_that_became_an_impedance_is_loaded(scenario_of, saved):
     net = pp.create_empty_network()
     high, low, far = (pp.create_bus(net, kv) for kv in (220, 110, 20))
     pp.create_ext_grid(net, high)
     pp.create_impedance(net, high, low, 0, 0.001, sn_mva=50, name="tie")
     pp.create_impedance(net, low, far, 0, 0.001, sn_mva=99999)
     pp.create_load(net, far, 1)
-    monkeypatch.setattr(networks, "load_network", lambda *_: net)
-    grid = {"network": "own", "limits": "report"}
+    grid = {"network": saved(net), "limits": "report"}
     scenario = scenario_of(generators=units((99, 1)), demand=[60], grid=grid)
     branches = model_of(scenario).evaluate().tables["branches"]
     assert branches[["kind", "name"]].values.tolist() == [["transformer", "tie"]]

@@ -9,7 +9,6 @@ from support import model_of
 
 import gridsim
 from gridsim.grid.elements import copy_network
-from gridsim.grid.networks import loading as networks
 
 UNITS = [
     {"name": name, "p_min_mw": 20, "p_max_mw": most_mw, "a": 0, "b": price, "c": 0.01}
@@ -62,13 +61,12 @@ def case9():
 
 
 @pytest.fixture
-def case_on(scenario_of, case9, monkeypatch):
+def case_on(scenario_of, case9, saved):
     """The case of the three units on a copy of case9, once a function has changed that."""
 
     def build(change):
         change(net := copy_network(case9))
-        monkeypatch.setattr(networks, "load_network", lambda *_: net)
-        grid = {"network": "case9", "losses": "b_matrix", "limits": "report"}
+        grid = {"network": saved(net), "losses": "b_matrix", "limits": "report"}
         return model_of(scenario_of(generators=UNITS, demand=[300], grid=grid)).case
 
     return build

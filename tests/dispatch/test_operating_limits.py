@@ -10,8 +10,6 @@ from pytest import approx
 from support import ROOT, assert_same_results, model_of
 
 import gridsim
-from gridsim.grid.elements import copy_network
-from gridsim.grid.networks import loading as networks
 
 BEST = {"best": {"type": "optimum"}}
 BOTH = BEST | {"c": {"type": "counterfactual", "episodes": 500}}
@@ -117,10 +115,9 @@ def test_refusals_name_the_cause(scenario_of, keys, zones, message):
 
 
 @pytest.fixture
-def own_case(scenario_of, monkeypatch):
+def own_case(scenario_of, saved):
     def load(net, grid=(), **keys):
-        monkeypatch.setattr(networks, "load_network", lambda *_: copy_network(net))
-        grid = {"network": "own", **dict(grid)}
+        grid = {"network": saved(net), **dict(grid)}
         return scenario_of(generators="from_network", grid=grid, **{"methods": BOTH} | keys)
 
     return load

@@ -185,7 +185,8 @@ def test_a_feeder_is_never_stale_or_shared(scenario, street, tmp_path):
     for kva in (20, 30):
         street.trafo["sn_mva"] = kva / 1000
         pp.to_json(street, str(grid.network))
-        build_feeder(scenario, grid, 6).net.line["length_km"] = 9.0
+        feeder = build_feeder(scenario, grid, 6)
+        feeder.net.line["length_km"] = 9.0
         feeder = build_feeder(scenario, grid, 6)
         assert feeder.ratings_kva == approx([kva])
         assert feeder.net.line.length_km.max() == 0.1

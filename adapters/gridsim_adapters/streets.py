@@ -49,6 +49,7 @@ class Task:
         features: Sequence[str],
         guard: bool,
         continuous: bool,
+        power_flow: bool = True,
     ) -> None:
         given: Any = scenario if isinstance(scenario, Scenario) else gridsim.load(scenario)
         if given.kind != "charging":
@@ -61,12 +62,17 @@ class Task:
         self.case = case = ChargingCase(given.model_copy(update={"methods": methods}))
         if not case.device_count:
             raise InputError(given.fault("fleet", "there is no device to control. Add some."))
-        self.evaluation, self.features = evaluation, tuple(features)
+        self.evaluation, self.features, self.power_flow = evaluation, tuple(features), power_flow
         actions = count_actions(case.draw_devices(0)[0])
         self.actions = SHARES if continuous else actions
         cars_alone = actions == 2 and case.device_count == case.car_count
         self.objectives = tuple(
-            objectives or (car_policies(given) if cars_alone else default_policies(case))
+            objectives
+            or (
+                car_policies(given)
+                if cars_alone
+                else default_policies(case, power_flow and case.is_weak)
+            )
         )
         for name in set(self.objectives) - set(Rewards._fields):
             raise InputError(f"Unknown objective '{name}'. {suggest(name, Rewards._fields)}")
@@ -102,7 +108,7 @@ class Task:
 class Run:
     """One episode, with the actions and the rewards of its present step."""
 
-    def __init__(self, task: Task, number: int, power_flow: bool = True) -> None:
+    def __init__(self, task: Task, number: int) -> None:
         members = {"features": task.features, "signals": task.signals(), "act": None}
         self.task, self.number, devices = task, number, len(task.names)
         self.model = model = ChargingModel(
@@ -111,7 +117,9 @@ class Run:
         model.start(learning=not task.evaluation)
         self.rewards = np.zeros((devices, len(task.objectives)), np.float32)
         self.observations = np.zeros((devices, len(task.features)), np.float32)
-        self.progress = np.array([(*task.steps(model.played_days), power_flow, ALONE)], PROGRESS)
+        self.progress = np.array(
+            [(*task.steps(model.played_days), task.power_flow, ALONE)], PROGRESS
+        )
         self.batch = create_batch(model.environment, task.actions, model.method.guard)
         self.actions = self.batch.decisions
         paid, rated = as_records(self.rewards, task.objectives), model.environment.history.rated

@@ -62,7 +62,9 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
         if rewards not in ("total", "agent", "vector") or (weights and rewards == "vector"):
             raise InputError("Give rewards as total or agent, or as vector with no weights.")
         objectives = objectives or list(weights or ())
-        self.task = task = Task(scenario, evaluation, objectives, features, guard, continuous)
+        self.task = task = Task(
+            scenario, evaluation, objectives, features, guard, continuous, power_flow
+        )
         self.num_envs, self.features, self.objectives = num_envs, task.features, task.objectives
         self.agents, self.power_flow, self.threads = task.names, power_flow, min(threads, num_envs)
         for name in set(weights or ()) - set(task.objectives):
@@ -169,7 +171,7 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
             raise InputError(f"{where} is not in {self.single_action_space}.")
 
     def _create_streets(self) -> None:
-        run, other = (Run(self.task, 0, self.power_flow) for _ in range(2))
+        run, other = (Run(self.task, 0) for _ in range(2))
         visits = run.model.environment.visits
         roomy = replaced(run.episode, visits, room_for_visits(self.task.case))
         self._episodes = Copies(roomy, other.episode, self.num_envs)

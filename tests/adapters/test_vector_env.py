@@ -182,6 +182,12 @@ def test_bad_actions_are_refused(actions, words):
         env.step(actions)
 
 
+def test_a_weak_street_is_paid_nothing_for_voltages_that_are_not_solved():
+    scenario = street(**HOMES, grid={"voltage_pu": {"min": 0.999}})
+    assert "voltage_limits" in ChargingVectorEnv(scenario, 1).objectives
+    assert "voltage_limits" not in ChargingVectorEnv(scenario, 1, False).objectives
+
+
 def test_a_feature_of_the_network_is_refused_without_the_power_flow():
     with pytest.raises(gridsim.InputError, match="'live_voltage_pu' needs power_flow=True"):
         ChargingVectorEnv(street(), 1, False, features=["soc", "live_voltage_pu"])

@@ -82,7 +82,7 @@ def open_device(device: Record, now: Record) -> None:
         return
     device.last_kw, device.rank = min(max(last_kw, device.min_kw), device.max_kw), 0
     if device.kind == CAR:
-        device.hold_kw = car.hold_kw(device, now.step, hours)
+        device.hold_kw = car.hold_kw(device, device.due_step - now.step - device.idle_steps, hours)
         # A car that is charging counts three quarters of its laxity, or equals would keep swapping.
         laxity = max(0.0, car.laxity_steps(device, now.step, hours))
         device.rank = min(laxity - np.floor(laxity / 4) * was_on, now.steps_per_day - 1)

@@ -43,19 +43,19 @@ def taper_span_kwh(car: Record) -> float:
 @kernel
 def untapered_kwh(car: Record, energy_kwh: float) -> float:
     """What a charger with no taper would have reached, in the time that this one takes."""
-    if energy_kwh <= car.taper_kwh:
-        return energy_kwh
-    span_kwh = taper_span_kwh(car)
-    return car.taper_kwh - span_kwh * np.log(1 - (energy_kwh - car.taper_kwh) / span_kwh)
+    if energy_kwh > car.taper_kwh:  # this way round, the compiler drops it if that is infinite
+        span_kwh = taper_span_kwh(car)
+        return car.taper_kwh - span_kwh * np.log(1 - (energy_kwh - car.taper_kwh) / span_kwh)
+    return energy_kwh
 
 
 @kernel
 def tapered_kwh(car: Record, energy_kwh: float) -> float:
     """The inverse of `untapered_kwh`."""
-    if energy_kwh <= car.taper_kwh:
-        return energy_kwh
-    span_kwh = taper_span_kwh(car)
-    return car.taper_kwh + span_kwh * (1 - np.exp((car.taper_kwh - energy_kwh) / span_kwh))
+    if energy_kwh > car.taper_kwh:
+        span_kwh = taper_span_kwh(car)
+        return car.taper_kwh + span_kwh * (1 - np.exp((car.taper_kwh - energy_kwh) / span_kwh))
+    return energy_kwh
 
 
 @kernel
@@ -86,15 +86,14 @@ def limit_power(car: Record, step: int, step_hours: float) -> None:
 
 
 @kernel
-def hold_kw(car: Record, step: int, step_hours: float) -> float:
-    """The lowest power in this step that still lets it be filled in time."""
-    laxity = laxity_steps(car, step, step_hours)
-    if laxity <= 0 or car.min_kw == 0:
-        return car.rated_kw * (laxity <= 0)
-    refill_kwh = (laxity - 1) * car.rated_kw * car.efficiency * step_hours
-    lowest_kwh = tapered_kwh(car, untapered_kwh(car, car.energy_kwh) - refill_kwh)
-    spare_kw = min(-device.power_for(car, lowest_kwh, step_hours), -car.min_kw)
-    return -spare_kw if spare_kw >= min(car.least_kw, -car.min_kw) else 0.0
+def hold_kw(car: Record, steps_left: float, step_hours: float) -> float:
+    """The lowest power that it can take in this step, and still be full within `steps_left`."""
+    later_kwh = device.gained_kwh(car, car.rated_kw, step_hours) * max(steps_left - 1, 0.0)
+    least_kwh = tapered_kwh(car, untapered_kwh(car, car.target_kwh) - later_kwh)
+    power_kw = max(device.power_for(car, least_kwh, step_hours), car.min_kw)
+    if least_kwh - car.energy_kwh > FULL_WITHIN_KWH:
+        return min(max(power_kw, car.least_kw), car.rated_kw)
+    return power_kw if -power_kw >= min(car.least_kw, -car.min_kw) * (1 - 1e-9) else 0.0
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gridsim.charging.street import Street
 from gridsim.devices import car
-from gridsim.devices.device import CAR, FULL_WITHIN_KWH, NEVER, gained_kwh, nearest_kw, power_for
+from gridsim.devices.device import CAR, NEVER, gained_kwh, nearest_kw
 from gridsim.engine.kernels import Floats, kernel_methods
 
 
@@ -20,25 +20,19 @@ class Setpoints(NamedTuple):
     power_kw: Floats
 
     def find_ranges(self) -> None:
-        """The guard asks a car for full power in its last steps. This asks only for its need."""
+        """A car's guard goes by the time at which the planner expects it to leave."""
         now = self.street.now[0]
         for index in range(len(self.street.devices)):
             device = self.street.devices[index]
-            low_kw, high_kw = min(device.hold_kw, device.max_kw), device.max_kw
+            low_kw, left = device.hold_kw, self.leaves[index] - now.step
             if device.kind == CAR and device.rank != NEVER:
+                low_kw = car.hold_kw(device, left, now.step_hours)
+                lacks_kwh = car.untapered_kwh(device, device.target_kwh)
+                lacks_kwh -= car.untapered_kwh(device, device.energy_kwh)
                 gain_kwh = gained_kwh(device, device.rated_kw, now.step_hours)
-                left, full_kwh = self.leaves[index] - now.step, device.target_kwh
-                full_kwh = car.untapered_kwh(device, full_kwh)
-                lacks_kwh = full_kwh - car.untapered_kwh(device, device.energy_kwh)
                 self.spare_steps[index] = left - lacks_kwh / gain_kwh
-                least_kwh = car.tapered_kwh(device, full_kwh - gain_kwh * max(left - 1, 0))
-                low_kw = max(power_for(device, least_kwh, now.step_hours), device.min_kw)
-                if least_kwh - device.energy_kwh > FULL_WITHIN_KWH:
-                    low_kw = min(max(low_kw, device.least_kw), high_kw)
-                elif -low_kw < min(device.least_kw, -device.min_kw) * (1 - 1e-9) or low_kw > 0:
-                    low_kw = 0.0
-            self.low_kw[index] = low_kw * (device.rank != NEVER)
-            self.high_kw[index] = high_kw * (device.rank != NEVER)
+            self.low_kw[index] = min(low_kw, device.max_kw) * (device.rank != NEVER)
+            self.high_kw[index] = device.max_kw * (device.rank != NEVER)
 
     def round_off(self) -> None:
         """Make each of `power_kw` the nearest that its device can take, within its range."""

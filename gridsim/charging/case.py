@@ -36,7 +36,7 @@ from gridsim.engine.simulation import Case, Metric
 from gridsim.errors import InputError, gather
 from gridsim.grid.distribution import gauges
 from gridsim.grid.distribution.paths import Paths, find_paths
-from gridsim.grid.solver import solver_class
+from gridsim.grid.solver import Solver, solver_class
 from gridsim.scenario.limits import require_memory
 
 NEGLIGIBLE_EXPORTS = 0.01  # as a share of the imports
@@ -124,6 +124,8 @@ class ChargingCase(Case):
         return self.feeder.net
 
     def solver_metrics(self) -> Iterable[str]:
+        if self.solver_class.measure is Solver.measure:  # so start no program, and no federation
+            return ()
         with closing(self.solver_class(self.feeder.for_solver)) as solver:
             solver.solve(0)
             return solver.measure(1)[0]

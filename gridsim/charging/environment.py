@@ -241,7 +241,7 @@ class Environment(NamedTuple):
                     gauges.add_load(street.gauges, battery.home, battery.power_kw)
 
     def set_gauges(self) -> None:
-        gauges.unload(self.street.gauges)
+        gauges.unload(self.street.gauges, self.street.now[0].step)
         for home in range(len(self.street.homes)):
             gauges.add_load(self.street.gauges, home, self.street.homes[home].load_kw)
             gauges.add_kvar(self.street.gauges, home, self.street.homes[home].load_kvar)

@@ -6,13 +6,16 @@ import time
 from pathlib import Path
 
 import helics
+import pandapower as pp
 import psutil
 import pytest
 from gridsim_adapters.helics.federation import _free_port
+from gridsim_adapters.helics.solver import HelicsSolver
 from pytest import approx
 from support import ROOT, ev9, model_of
 
 import gridsim
+from gridsim.charging.optimum.limits import open_network
 from gridsim.grid.solver import NotConvergedError
 
 FEDERATE = Path(__file__).with_name("models") / "federate.py"
@@ -51,6 +54,22 @@ def test_ev9_learns_and_is_judged_as_on_the_compiled_solver():
         assert theirs.grid[name].to_numpy() == approx(ours.grid[name].to_numpy(), rel=1e-4)
     for name in ("par", "max_line_loading_percent", "max_voltage_pu"):
         assert theirs.runs[name][0] == approx(ours.runs[name][0], rel=1e-5)
+
+
+def test_gauges_planners_and_checks_open_no_federation_of_their_own(tmp_path, monkeypatch):
+    """The compiled solver refuses single-phase homes beside a voltage-controlled generator."""
+    net = pp.from_json(ROOT / "data/feeders/lv9.json")
+    pp.create_gen(net, net.load.bus.iloc[-1], 0, vm_pu=1.0)
+    pp.to_json(net, str(path := tmp_path / "held.json"))
+    keys = {"grid.network": str(path), "grid.phases": "abc"}
+    with pytest.raises(gridsim.InputError, match="unbalanced flow cannot represent"):
+        model_of(ev9(keys))
+    joined = []
+    monkeypatch.setattr(HelicsSolver, "solve", lambda *_: joined.append(True))
+    case = model_of(federated({"federate": str(FEDERATE)}, **keys)).case
+    assert case.gauges_for({"network", "gauges"}).slopes.min() < 0
+    assert open_network(case).slopes.max() > 0
+    assert not case.solver_metrics() and not joined
 
 
 def test_a_federate_with_a_period_answers_without_lag_on_loopback_alone():

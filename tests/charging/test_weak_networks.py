@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandapower as pp
+import pandas as pd
 import pytest
 from pytest import approx
 from support import ev9, model_of
@@ -135,3 +136,34 @@ def test_a_network_without_gauges_has_a_notice_if_a_method_would_use_them(monkey
     assert not is_noted("dwl")
     monkeypatch.setattr("gridsim.grid.distribution.gauges.MOST_HOMES", 8)
     assert is_noted("dwl") and not is_noted("uncontrolled")
+
+
+def workshop(folder, km):
+    """The spur, with a load at its far end that is on in every other hour."""
+    grid = spur(folder, km)
+    net = pp.from_json(grid["network"])
+    pp.create_load(net, 10, 0.012, 0.004, name="workshop")
+    pp.to_json(net, grid["network"])
+    times = pd.date_range("2016-01-01", "2016-04-01", freq="h", name="time")
+    pd.DataFrame({"factor": 1 - times.hour % 2}, times).to_csv(path := folder / "shifts.csv")
+    return grid | {"profiles": [{"loads": "workshop", "scaling": str(path)}]}
+
+
+def test_a_live_voltage_shows_the_networks_own_series_in_the_same_step(tmp_path):
+    methods = {"m": {"type": "watches_the_network"}}
+    grid = workshop(tmp_path, 0.5) | {"voltage_pu": {"min": 0.95, "max": 1.05}}
+    model = model_of(ev9(grid=grid, methods=methods))
+    model.seen, voltages_pu = [], []
+    for _ in range(36):
+        model.step()
+        if model.seen:
+            home, live_pu, *_ = model.seen[-1]  # the last turn, after which no load changes
+            voltages_pu.append(model.solver.flow.voltage_pu[home])
+            assert live_pu == approx(voltages_pu[-1], abs=0.003)
+    assert abs(np.diff(voltages_pu)).max() > 0.025
+
+
+def test_cars_make_room_for_the_networks_own_series(tmp_path):
+    fleet = {"charger_kw": 7.4, "trip_kwh": 15}
+    metrics = evaluate("meter_rule", workshop(tmp_path, 1.0), fleet=fleet).metrics
+    assert metrics["violation_hours"] == metrics["unserved_kwh"] == 0

@@ -1,8 +1,9 @@
 """What the meters of a weak network show between two power flows, while devices take turns.
 
 A gauge is a home's voltage, or the loading of one phase of a cable or transformer. It follows the
-homes' loads in a straight line, which each power flow corrects. A device hears the gauges behind
-its own transformer, and knows how far its own power moves each, as it could see by switching.
+homes' loads and the network's own series in a straight line, which each power flow corrects.
+A device hears the gauges behind its own transformer, and knows how far its own power moves each,
+as it could see by switching.
 """
 
 from contextlib import closing
@@ -16,6 +17,7 @@ import pandas as pd
 from gridsim.engine.kernels import Floats, Ints, kernel
 from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.distribution.sensitivities import quickest_solver, sensitivities
+from gridsim.grid.distribution.series import Series, follow_series
 from gridsim.grid.solver import Flow, NotConvergedError, Solver
 
 # What a device keeps clear of the limits, for the error of the straight lines.
@@ -27,7 +29,10 @@ NO_ROW = -1
 
 
 class Gauges(NamedTuple):
-    """The rows of a transformer are its homes' voltages, and then the signed loadings."""
+    """The rows of a transformer are its homes' voltages, and then the signed loadings.
+
+    Whatever goes by home has the sites of `series` after the homes.
+    """
 
     slopes: Floats  # by home and row, for each kW
     kvar_slopes: Floats  # by home and row of a voltage
@@ -39,6 +44,7 @@ class Gauges(NamedTuple):
     live: Floats
     lower: Floats  # the range that is safe, less the error at the last power flow
     upper: Floats
+    series: Series
     voltage_rows: int
     safe_pu: tuple[float, float]
 
@@ -86,33 +92,36 @@ def is_strong(
 def create_gauges(feeder: Feeder, solver_class: type[Solver], extremes_kw: Floats) -> Gauges:
     """`extremes_kw` has each home's lowest load, and its highest."""
     load_kw = _near_limits(feeder, solver_class, extremes_kw[1].clip(min=1.0))
-    groups = [
-        np.flatnonzero(feeder.home_transformers == t) for t in range(len(feeder.transformers))
-    ]
-    lines = [_lines(feeder, solver_class, load_kw, extremes_kw, homes) for homes in groups]
-    first = max(map(len, groups))
-    gauges = _create(feeder, first, max(len(own[0]) - own[1].shape[1] for own in lines))
-    for transformer, homes in enumerate(groups):
+    fed_by = feeder.for_solver.home_transformers
+    groups = [np.flatnonzero(fed_by == t) for t in range(len(feeder.transformers))]
+    lines = [_lines(feeder, solver_class, load_kw, extremes_kw, loads) for loads in groups]
+    first = int(np.bincount(feeder.home_transformers).max())
+    gauges = _create(feeder, first, max(len(own[0]) - len(own[2]) for own in lines))
+    all_kw, all_kvar = np.pad(load_kw, (0, len(fed_by) - len(load_kw))), np.zeros(len(fed_by))
+    follow_series(feeder.series, 0, all_kw, all_kvar)
+    for transformer, loads in enumerate(groups):
         sources, slopes, kvar_slopes, values = lines[transformer]
+        homes, own = loads[: len(kvar_slopes)], slopes[:, : len(kvar_slopes)]
         rows = np.r_[: len(homes), first : first + len(sources) - len(homes)]
-        heard = abs(slopes) > HEARD_SHARE * abs(slopes).max(axis=1, keepdims=True)
-        gauges.slopes[np.ix_(homes, rows)] = slopes.T
-        gauges.kvar_slopes[homes, : len(homes)] = kvar_slopes.T
-        gauges.heard[np.ix_(homes, rows)] = (TRUSTED / np.where(heard, slopes, np.inf)).T
-        gauges.unloaded[transformer, rows] = values - slopes @ load_kw[homes]
+        heard = abs(own) > HEARD_SHARE * abs(own).max(axis=1, keepdims=True)
+        gauges.slopes[np.ix_(loads, rows)] = slopes.T
+        gauges.kvar_slopes[loads, : len(homes)] = kvar_slopes.T
+        gauges.heard[np.ix_(homes, rows)] = (TRUSTED / np.where(heard, own, np.inf)).T
+        gauges.unloaded[transformer, rows] = values - slopes @ all_kw[loads]
+        gauges.unloaded[transformer, : len(homes)] -= kvar_slopes @ all_kvar[loads]
         gauges.sources[transformer, rows], gauges.own_rows[homes] = sources, np.arange(len(homes))
     return gauges
 
 
 def _lines(
-    feeder: Feeder, solver_class: type[Solver], load_kw: Floats, extremes_kw: Floats, homes: Ints
+    feeder: Feeder, solver_class: type[Solver], load_kw: Floats, extremes_kw: Floats, loads: Ints
 ) -> tuple[Ints, Floats, Floats, Floats]:
-    """The gauges of one transformer's homes: sources, slopes by kW and by kvar, and values."""
+    """The gauges of a transformer's homes and sites: sources, slopes by kW and kvar, values."""
     probe = partial(
-        sensitivities, feeder, solver_class, load_kw, np.zeros_like(load_kw), only=homes
+        sensitivities, feeder, solver_class, load_kw, np.zeros_like(load_kw), only=loads
     )
-    lines, reactive = probe(), probe(per_kvar=True)
-    changes = (extremes_kw - load_kw)[:, homes] @ lines.loading_percent_per_kw.T
+    lines, reactive, homes = probe(), probe(per_kvar=True), loads[loads < len(load_kw)]
+    changes = (extremes_kw - load_kw)[:, homes] @ lines.loading_percent_per_kw.T[: len(homes)]
     at_risk = abs(lines.loading_percent + changes).max(axis=0) > SAFE_PERCENT / 2
     rows = np.flatnonzero(at_risk & (np.ptp(changes, axis=0) > HEARD_PERCENT))
     return (
@@ -130,19 +139,21 @@ def for_one_run(gauges: Gauges) -> Gauges:
 
 
 def _create(feeder: Feeder, voltages: int, loadings: int) -> Gauges:
-    homes, rows, limits = len(feeder.home_loads), voltages + loadings, feeder.grid.voltage_pu
+    fed_by = np.array(feeder.for_solver.home_transformers, np.int64)
+    homes, rows, limits = len(fed_by), voltages + loadings, feeder.grid.voltage_pu
     shape = (len(feeder.transformers), rows)
     return Gauges(
         np.zeros((homes, rows)),
         np.zeros((homes, voltages)),
         np.zeros((homes, rows)),
         np.zeros(homes, np.int64),
-        np.array(feeder.home_transformers, np.int64),
+        fed_by,
         np.full(shape, NO_ROW),
         unloaded=np.zeros(shape),
         live=np.zeros(shape),
         lower=np.zeros(shape),
         upper=np.zeros(shape),
+        series=feeder.series,
         voltage_rows=voltages,
         safe_pu=(limits.min + MARGIN_PU, limits.max - MARGIN_PU),
     )
@@ -174,10 +185,14 @@ def forget_errors(gauges: Gauges) -> None:
 
 
 @kernel
-def unload(gauges: Gauges) -> None:
+def unload(gauges: Gauges, step: int) -> None:
+    """Leave only the network's own loads, as they are in this step."""
     for transformer in range(len(gauges.live)):
         for row in range(gauges.live.shape[1]):
             gauges.live[transformer, row] = gauges.unloaded[transformer, row]
+    for term in gauges.series.terms:
+        add_load(gauges, term.load, term.kw * gauges.series.factors[step, term.kw_column])
+        add_kvar(gauges, term.load, term.kvar * gauges.series.factors[step, term.kvar_column])
 
 
 @kernel

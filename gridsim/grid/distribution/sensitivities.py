@@ -46,21 +46,23 @@ def sensitivities(
 
     The compiled solver stands in for `solver_class` wherever it solves the same network. Raises
     `NotConvergedError` if these loads have no solution. With `per_kvar`, the slopes are for that.
-    With `only`, they have a column for each of those homes alone.
+    With `only`, they have a column for each of those homes, or sites of series, alone.
     """
     with closing(quickest_solver(feeder, solver_class)) as solver:
         flow, homes = solver.flow, len(load_kw)
 
         def read() -> Floats:
-            solver.solve(time_s)
+            solver.whole.solve(time_s)
             high_pu = np.fmax(flow.voltage_pu, flow.high_voltage_pu)
             return np.concatenate([flow.voltage_pu, high_pu, solver.phase_loadings().ravel()])
 
         flow.load_kw[:], flow.load_kvar[:] = load_kw, load_kvar
+        solver.solve(time_s)  # which sets the sites' loads
         values, by_phase = read(), solver.phase_loadings()
         chosen = np.arange(homes) if only is None else only
         slopes = np.zeros((len(chosen), len(values)))
-        probed, given = (flow.load_kvar, load_kvar) if per_kvar else (flow.load_kw, load_kw)
+        probed = solver.whole.flow.load_kvar if per_kvar else solver.whole.flow.load_kw
+        given = probed.copy()
         for column, home in enumerate(chosen):
             probed[home] += PROBE_KW
             slopes[column] = (read() - values) / PROBE_KW
@@ -83,15 +85,12 @@ class Probe:
     """Solves trial loads of the homes, beside the network's own series. `flow` has only homes."""
 
     def __init__(self, solver: Solver) -> None:
-        self.flow, self.solve = (
-            solver.flow.of_homes(solver.feeder.series.homes),
-            solver.solve_with_series,
-        )
+        self.whole, self.flow = solver, solver.flow.of_homes(solver.feeder.series.homes)
+        self.solve = solver.solve_with_series
         self.phase_loadings, self.close = solver.phase_loadings, solver.close
 
 
 def quickest_solver(feeder: Feeder, solver_class: type[Solver]) -> Probe:
-    feeder = feeder.for_solver
-    if feeder.grid.script or CompiledSolver.refusal(feeder):
-        return Probe(solver_class(feeder))
-    return Probe(CompiledSolver(feeder if solver_class.three_phase else feeder.balanced))
+    """Only a solver of three phases is ever its own stand-in, so no federation is formed twice."""
+    feeder = feeder.for_solver if solver_class.three_phase else feeder.for_solver.balanced
+    return Probe((solver_class if CompiledSolver.refusal(feeder) else CompiledSolver)(feeder))

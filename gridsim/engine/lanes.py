@@ -32,6 +32,10 @@ def lanes(*numbers: float) -> Any:
     return np.array(numbers)
 
 
+def lanes_at(values: Any, start: int) -> Any:
+    return values[start : start + LANES]
+
+
 def split(numbers: Any) -> Any:
     return tuple(numbers)
 
@@ -185,6 +189,19 @@ def _widen(context: Any, builder: Any, given: Any, kind: Any, value: Any) -> Any
 
 typed(lanes)(lambda _: lambda a, b, c, d: signature(REAL, *[types.float64] * LANES))
 lower_builtin(lanes, types.VarArg(types.float64))(lambda _, b, __, values: _vector(b, *values))
+
+
+typed(lanes_at)(lambda _: lambda values, start: signature(REAL, values, types.intp))
+
+
+@lower_builtin(lanes_at, types.Array(types.float64, 1, "C"), types.intp)
+def _lanes_at(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    if context.enable_boundscheck:
+        last = builder.add(values[1], values[1].type(LANES - 1))
+        cgutils.do_boundscheck(context, builder, last, array.nitems)
+    start = builder.bitcast(builder.gep(array.data, [values[1]]), VECTOR.as_pointer())
+    return builder.load(start, align=8)
 
 
 @typed(where)

@@ -9,12 +9,13 @@ as it could see by switching.
 from contextlib import closing
 from functools import partial
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gridsim.engine.kernels import Floats, Ints, kernel
+from gridsim.engine.lanes import LANES, lanes, lanes_at, least, most, split, where
 from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.distribution.sensitivities import quickest_solver, sensitivities
 from gridsim.grid.distribution.series import Series, follow_series
@@ -240,14 +241,26 @@ def correct(gauges: Gauges, flow: Flow, transformer: int) -> bool:
 @kernel
 def room_kw(gauges: Gauges, home: int, first: int, end: int) -> tuple[float, float]:
     """The least and the most that this home can add to its load, by these rows."""
-    transformer, heard, least_kw, most_kw = gauges.transformers[home], gauges.heard[home], -1e9, 1e9
-    live, lower, upper = gauges.live[transformer], gauges.lower, gauges.upper
-    for row in range(first, end):
-        if heard[row]:
-            one = (lower[transformer, row] - live[row]) * heard[row]
-            other = (upper[transformer, row] - live[row]) * heard[row]
-            least_kw, most_kw = max(least_kw, min(one, other)), min(most_kw, max(one, other))
-    return least_kw, most_kw
+    own, heard, rest = gauges.transformers[home], gauges.heard[home], end - (end - first) % LANES
+    live, lower, upper = gauges.live[own], gauges.lower[own], gauges.upper[own]
+    least_kw, most_kw = lanes(-1e9, -1e9, -1e9, -1e9), lanes(1e9, 1e9, 1e9, 1e9)
+    for row in range(first, rest, LANES):
+        value = lanes_at(live, row)
+        below, above = lanes_at(lower, row) - value, lanes_at(upper, row) - value
+        least_kw, most_kw = _narrowed(least_kw, most_kw, below, above, lanes_at(heard, row))
+    room = max(split(least_kw)), min(split(most_kw))
+    for row in range(rest, end):
+        room = _narrowed(*room, lower[row] - live[row], upper[row] - live[row], heard[row])
+    return room
+
+
+@kernel
+def _narrowed(least_kw: Any, most_kw: Any, below: Any, above: Any, heard: Any) -> tuple[Any, Any]:
+    one, other, counts = below * heard, above * heard, heard * heard > 0
+    return (
+        most(where(counts, least(other, one), -1e9), least_kw),
+        least(where(counts, most(other, one), 1e9), most_kw),
+    )
 
 
 @kernel

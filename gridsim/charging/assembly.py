@@ -83,7 +83,7 @@ def create_environment(
         flow=flow,
         paths=case.paths._replace(worst_percent=case.paths.worst_percent.copy()),
         cable_percent=street.homes["cable_percent"],
-        history=create_run_history(case, run, case.evaluation_steps[:0]),
+        history=create_run_history(case, range(run, run + 1), case.evaluation_steps[:0]),
         today=np.zeros(1, DAY),
     )
 
@@ -137,9 +137,10 @@ def redraw(environment: Environment, case: "ChargingCase", run: int) -> range:
     return played_days(visits, case.calendar)
 
 
-def create_run_history(case: "ChargingCase", run: int, steps: range) -> History:
-    rng, by_device = np.random.default_rng(case.seeds(run, "audit")), case.keeps_agents(run)
-    return create_history(steps, case.device_count, by_device, case.feeder, rng)
+def create_run_history(case: "ChargingCase", runs: range, steps: range) -> History:
+    """Of the first of these runs, with room for the audit's samples of all."""
+    rngs = [np.random.default_rng(case.seeds(run, "audit")) for run in runs]
+    return create_history(steps, case.device_count, case.keeps_agents(runs[0]), case.feeder, rngs)
 
 
 def create_run_link(case: "ChargingCase", run: int, purpose: str) -> Link:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gridsim.charging import repeats
 from gridsim.charging.controllers import mpc  # noqa: F401  (it registers the method)
 from gridsim.charging.controllers.saved import read_saved
 from gridsim.charging.controllers.team import built_in_policies, check_teams, winner_names
@@ -32,7 +33,7 @@ from gridsim.charging.methods import Dwl
 from gridsim.charging.model import ChargingModel
 from gridsim.charging.schema import ChargingScenario
 from gridsim.engine.kernels import Floats, Records
-from gridsim.engine.simulation import Case, Metric
+from gridsim.engine.simulation import Case, Metric, Outcome
 from gridsim.errors import InputError, gather
 from gridsim.grid.distribution import gauges
 from gridsim.grid.distribution.paths import Paths, find_paths
@@ -108,6 +109,7 @@ class ChargingCase(Case):
         self.training_bytes = street_bytes(calendar, households, self.car_count, 0)
         self.winner_names = winner_names(scenario)
         self.last_plan: dict[Any, Any] = {}  # see optimum/schedule.py
+        self._played: dict[str, repeats.Played | None] = {}
         log_notices = [notice for g in self.groups if g.log for notice in g.log.notices]
         self.notices = [*demand.notices, *notices, *log_notices]
         types = {method.type for method in scenario.methods.values()}
@@ -119,6 +121,10 @@ class ChargingCase(Case):
 
     def model(self, label: str, run: int = 0) -> ChargingModel:
         return ChargingModel(self, label, run)
+
+    def perform(self, label: str, run: int) -> Outcome:
+        with self.model(label, run) as model:
+            return repeats.perform(model, self._played)
 
     def network(self) -> Any:
         return self.feeder.net

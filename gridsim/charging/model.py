@@ -62,6 +62,7 @@ class ChargingModel(Simulation):
         """`outside` is the `Controller` that stands for an RL environment's learners."""
         super().__init__(case, label, run)
         self.label, self.run, kind = label, run, outside or self.agent_class
+        self.audited_runs = range(run, run + 1)  # whose sampled steps are kept: see repeats.py
         self._in_batch = issubclass(kind, Controller)
         self.agent_class = Charger if self._in_batch else kind
         self.solver = case.solver_class(case.feeder.for_solver)
@@ -92,7 +93,8 @@ class ChargingModel(Simulation):
         ]
         if label in case.saved_policies:
             restore(self.controller, self.local_policies, case.saved_policies[label], run)
-        self._now, self._loads = self.street.now[0], self.street.load_kw.tobytes()
+        self._now, self._load_kw = self.street.now[0], self.street.load_kw
+        self._loads = self._load_kw.tobytes()
         self._steps, self._turns_taken = self.street.now["step"], self.street.now["turns_taken"]
         self._step_s, self._all_steps = 60.0 * case.scenario.step_minutes, len(case.conditions)
         self._as_trained: tuple[Records, Records] | None = None
@@ -100,6 +102,11 @@ class ChargingModel(Simulation):
 
     def deciders(self) -> list[Any]:
         return [self.batch.controller] if self.batch else self.chargers
+
+    def draws(self) -> bytes:
+        """The devices and visits that this run's seed gave, until the first step changes them."""
+        drawn = self.street.devices.copy(), self.environment.visits
+        return b"".join(rows[name].tobytes() for rows in drawn for name in rows.dtype.names)
 
     def add_load(self, home: int, load_kw: float) -> None:
         """From now on, this home draws that much more. A negative load takes it off again."""
@@ -131,7 +138,7 @@ class ChargingModel(Simulation):
         for device in self.devices:
             device.reseed(self.case.seeds(self.run, f"device.{device.index}.{learning}"))
         if not learning:  # a new one, as the tables of an earlier evaluation share its memory
-            history = create_run_history(self.case, self.run, self.case.evaluation_steps)
+            history = create_run_history(self.case, self.audited_runs, self.case.evaluation_steps)
             self.environment = self.environment._replace(history=history)
             self._bind_environment()
 
@@ -146,7 +153,7 @@ class ChargingModel(Simulation):
     def control(self) -> None:
         if not _step(self.physics, self):
             raise self.diverged()
-        self._loads = self.street.load_kw.tobytes()
+        self._loads = self._load_kw.tobytes()
 
     # The model as the driver of `environment.step`.
 
@@ -165,7 +172,7 @@ class ChargingModel(Simulation):
             self._traffic_runs = True
             self.env.process(self._traffic())
         super().handle_events()
-        if self.street.load_kw.tobytes() != self._loads and self._now["queued"] < 0:
+        if self._load_kw.tobytes() != self._loads and self._now["queued"] < 0:
             self._loads = self.street.load_kw.tobytes()
             raise RunError(
                 "Something changed the homes' load_kw, which every step sets afresh. "

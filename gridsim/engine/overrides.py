@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from inspect import getattr_static, isfunction
+from inspect import isfunction
 from pathlib import Path
 
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
@@ -17,7 +17,8 @@ def overridden(item: object) -> list[str]:
         for name, value in vars(base).items()
         if isinstance(value, property) or (callable(value) and not isinstance(value, type))
     }
-    return sorted(n for n in names if n[0] != "_" and not _is_ours(getattr_static(item, n)))
+    members = {k: v for owner in (*type(item).__mro__[::-1], item) for k, v in vars(owner).items()}
+    return sorted(name for name in names if name[0] != "_" and not _is_ours(members[name]))
 
 
 def find_override(items: Iterable[object]) -> str | None:

@@ -65,6 +65,11 @@ class Case(ABC):
     def model(self, label: str, run: int = 0) -> "Simulation":
         """A new, untrained model of the method with this label."""
 
+    def perform(self, label: str, run: int) -> Outcome:
+        """Train and evaluate one run. Runs may share parts of their outcomes."""
+        with self.model(label, run) as model:
+            return model.perform()
+
     def network(self) -> Any:
         """Its pandapower network, if any. A check does without, as the import takes seconds."""
         return None
@@ -237,6 +242,10 @@ class Simulation(mesa.Model, ABC):
         metrics |= {"train_s": self.train_s, "train_agent_steps": agent_steps}
         tables["learning"] = self.learning_curve()
         return Outcome(metrics, tables | self._own_tables(tables), self.notices)
+
+    def perform(self) -> Outcome:
+        self.train()
+        return self.evaluate()
 
     def deciders(self) -> list[Any]:
         """Whatever has an `end_episode` and `tables`."""

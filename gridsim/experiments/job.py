@@ -61,9 +61,7 @@ class Job:
 
     def _simulate(self, task: Task) -> Outcome:
         case, labels = self.study.case(task.point), self.study.labels_of(task)
-        with case.model(labels["method"], task.run) as model:
-            model.train()
-            outcome = model.evaluate()
+        outcome = case.perform(labels["method"], task.run)
         renamed = {name: f"{name}_result" for name in labels}
         tables = {}
         for name, table in outcome.tables.items():

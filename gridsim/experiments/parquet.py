@@ -6,6 +6,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,7 +20,9 @@ FLOAT = pa.float64()
 
 
 def to_arrow(frame: pd.DataFrame) -> pa.Table:
-    return pa.table({str(name): pa.array(column) for name, column in frame.items()})
+    """Arrow takes NumPy's arrays far sooner than pandas' columns."""
+    values = {k: c.values if isinstance(c.dtype, np.dtype) else c.array for k, c in frame.items()}
+    return pa.table({str(name): pa.array(own, from_pandas=True) for name, own in values.items()})
 
 
 def shared_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:

@@ -31,12 +31,7 @@ class Schedule(NamedTuple):
 
 def plan_evaluation(model: "ChargingModel") -> Schedule:
     case, method = model.case, model.method
-    inputs = [
-        records[name]
-        for records in (model.street.devices.copy(), model.environment.visits)
-        for name in records.dtype.names
-    ]
-    key = (*(values.tobytes() for values in inputs), method.objective, method.time_limit_s)
+    key = (model.draws(), method.objective, method.time_limit_s)
     if key not in case.last_plan:
         with closing(open_network(case)) as network:
             plan = _plan(model, network)

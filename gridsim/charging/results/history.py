@@ -46,16 +46,17 @@ class History(NamedTuple):
     voltage_range_pu: tuple[float, float]
     homes: Records  # sums, if there is a tariff
     devices: Records  # sums
-    audited_rows: Ints  # the steps of highest loading, lowest and highest voltage, and a sample
+    audited_rows: Ints  # the steps of highest loading, lowest and highest voltage, and samples
     audited_loads: Floats  # in each of them, kW and kvar by home
 
 
 def create_history(
-    evaluated: range, devices: int, by_device: bool, feeder: Feeder, rng: np.random.Generator
+    evaluated: range, devices: int, by_device: bool, feeder: Feeder, rngs: list[np.random.Generator]
 ) -> History:
     steps, transformers, homes = len(evaluated), len(feeder.transformers), len(feeder.home_loads)
     kept = steps > 0  # in training nothing is, and the arrays then take no room
     homes, places = kept * homes, kept * (homes + len(feeder.buses))
+    samples = (rng.integers(max(steps, 1), size=SAMPLED_STEPS) for rng in rngs)
     return History(
         evaluated.start,
         np.zeros((steps * by_device, devices)),
@@ -70,8 +71,8 @@ def create_history(
         (feeder.grid.voltage_pu.min, feeder.grid.voltage_pu.max),
         np.zeros(homes, HOME_BOOK),
         np.zeros(devices, DEVICE_BOOK),
-        np.r_[np.zeros(WORST_STEPS, np.int64), rng.integers(max(steps, 1), size=SAMPLED_STEPS)],
-        np.zeros((WORST_STEPS + SAMPLED_STEPS, 2, homes)),
+        np.r_[np.zeros(WORST_STEPS, np.int64), *samples],
+        np.zeros((WORST_STEPS + SAMPLED_STEPS * len(rngs), 2, homes)),
     )
 
 

@@ -29,8 +29,8 @@ def watched_run(scenario):
         ({}, 2 + 2 + 4),
         ({"detail": "first_run"}, 2 + 2 + 4),
         ({"fleet.trip_kwh": {"mean": 10, "sd": 2}}, 12),
-        ({"methods": {"some": {"type": "meter_rule", "participation": 0.5}}}, 4),
-        ({"methods": {"lost": {"type": "meter_rule"}}, "communication.loss": 0.2}, 4),
+        ({"methods": {"some": {"type": "meter_rule", "share": 0.5}}}, 4),
+        ({"methods": {"lost": {"type": "valley_filling"}}, "communication.loss": 0.2}, 4),
     ],
 )
 def test_a_repeat_gives_and_audits_what_playing_it_would(keys, played, monkeypatch):

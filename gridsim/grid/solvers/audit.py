@@ -17,7 +17,7 @@ from gridsim.grid.solvers.reference import ReferenceSolver
 
 TOLERANCE_PU = 1e-6
 POLISHING_SOLVES = 5
-REMEMBERED_STEPS = 12
+REMEMBERED_STEPS, REMEMBERED_LOADS = 12, 10_000  # whichever allows more
 
 # An audit takes longer than a short run. A feeder's runs therefore share their judge and its latest
 # solutions, since some steps, such as those before any car is home, are the same in all of them.
@@ -88,7 +88,7 @@ class Auditor:
         for values, solved in zip(flow, known, strict=True):
             values[:] = solved
         solutions[key] = known
-        if len(solutions) > REMEMBERED_STEPS:
+        if len(solutions) > max(REMEMBERED_STEPS, REMEMBERED_LOADS // len(flow.load_kw)):
             del solutions[next(iter(solutions))]
 
     def _difference(self, recorded: dict[str, float]) -> str | None:

@@ -72,8 +72,10 @@ class Session(mesa.Model):
 
     def step(self) -> None:
         """One control step. When the scenario's training is done, evaluation follows."""
+        if not self._opened:  # or else the page would first draw the last step again
+            self.open()
         if self.progress is None:
-            self.open()._step()
+            self._step()
         self.steps_done = self.steps
         self.changed.set()
 

@@ -195,3 +195,12 @@ def test_the_page_does_not_wait_for_the_pareto_front(monkeypatch):
         found.set()
         assert session.changed.wait(60)
         assert session.snapshot(Choice()).panels[1].draw().axes[0].lines[0].get_ydata() == [2]
+
+
+def test_a_step_asks_for_no_frame_before_it_is_taken():
+    with closing(Session(ev9()).open()) as session:
+        asked = []
+        session.view.record = lambda: asked.append(session.changed.is_set())
+        session.changed.clear()
+        session.step()
+        assert asked == [False] and session.changed.is_set()

@@ -107,3 +107,17 @@ def test_the_layer_takes_units_across_their_zones(scenario_of):
 def test_refusals(keys, message):
     with pytest.raises(gridsim.InputError, match=message):
         model_of(unseen({"o": {"type": "optimum"}}, **keys))
+
+
+def test_actors_that_are_not_replayed_are_paid_the_same(scenario_of):
+    """With straight costs and a slack that takes up everything, each MW saves the slack's 30."""
+    units = [
+        {"name": f"G{b}", "p_min_mw": 0, "p_max_mw": 50, "a": 0, "b": b, "c": 0} for b in range(25)
+    ]
+    units[0] |= {"p_max_mw": 2000, "b": 30}
+    methods = {"a": {"type": "actor", "episodes": 3}}
+    model = model_of(scenario_of(generators=units, demand=[1600], methods=methods, gap=False))
+    model.train()
+    agents = model.controller.agents[1:]
+    tried_mw = model.environment.power_mw[0, 1:] - agents["greedy_mw"]
+    assert tried_mw.all() and agents["reward"] == approx((30 - np.arange(1, 25)) * tried_mw)

@@ -2,6 +2,7 @@
 
 A policy is a tile-coded share of the unit's range. An agent tries an output near it, and is paid
 what the hour was worth less what it would have been worth had the agent kept to its policy.
+A replay takes all the units, so in a large system a few in each hour stand in for the rest.
 """
 
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from gridsim.engine.random import Streams, create_streams, uniform
 
 TILINGS, DEMAND_TILES, CHANGE_TILES = 8, 16, 3  # each tiling is offset from the last
 SPREAD_FALL = 30.0  # of the exploration, over the whole of training
+REPLAYS, PREMIUM_RATE = 10, 0.1  # units in each hour; and how fast their premiums follow
 PENALTY = 5.0  # for a MW of violation, in the values of a typical MW
 # With no layer, agents are also fined for coming near a limit.
 SLACK_MARGIN, RAMP_MARGIN = 0.25, 0.04  # shares of the slack's window, and of the forecast
@@ -31,7 +33,8 @@ ACTOR = layout(
     **dict.fromkeys(["cost", "emissions", "value_per_mw", "alpha"], float),
     **dict.fromkeys(["spread", "spread_factor", "last_spread"], float),
     **dict.fromkeys(["least_demand_mw", "demand_span_mw", "least_change_mw"], float),
-    **dict.fromkeys(["change_span_mw", "share", "greedy_mw"], float),
+    **dict.fromkeys(["change_span_mw", "share", "greedy_mw", "reward"], float),
+    episode=int,
 )
 
 
@@ -42,14 +45,15 @@ class Actors(NamedTuple):
     policy: Floats  # by tile and unit; a state's tiles add up to a share of the unit's range
     streams: Streams
     layer: Layer | None
+    premiums: Floats  # by hour and unit: what its MW saves the others, beyond the hour's price
     # Of the current hour.
     tiles: Ints  # by unit and tiling
     replayed_mw: Floats  # by unit
-    worth: Floats  # one number: the hour as it was played
 
     def plan(self, index: int) -> None:
         """Explore a little less each day."""
         agent = self.agents[index]
+        agent.episode += 1
         agent.spread = max(agent.spread * agent.spread_factor, agent.last_spread)
 
     def decide(self, index: int) -> float:
@@ -57,7 +61,7 @@ class Actors(NamedTuple):
         unit, range_mw = self.environment.system.units[index], seen.p_max_mw - seen.p_min_mw
         demand = (seen.demand_mw - seen.renewable_mw - agent.least_demand_mw) / agent.demand_span_mw
         change = (seen.forecast_mw - seen.demand_mw - agent.least_change_mw) / agent.change_span_mw
-        agent.share, self.worth[0] = 0.0, np.nan
+        agent.share, agent.reward = 0.0, np.nan
         for tiling in range(TILINGS):
             column = _tile(demand, DEMAND_TILES, tiling)
             row = _tile(change, CHANGE_TILES, 3 * tiling % TILINGS)
@@ -73,16 +77,9 @@ class Actors(NamedTuple):
 
     def reward(self, index: int) -> float:
         """Eq. 4.2, where the counterfactual is the agent's own greedy action."""
-        environment, greedy_mw = self.environment, self.agents[index].greedy_mw
-        if as_asked_mw(self.layer, environment, index) == greedy_mw:
-            return 0.0
-        if np.isnan(self.worth[0]):
-            self.worth[0] = _worth(self, index, environment.power_mw[environment.now[0].hour])
-        for other in range(len(self.agents)):
-            self.replayed_mw[other] = as_asked_mw(self.layer, environment, other)
-        self.replayed_mw[index] = greedy_mw
-        secure(self.layer, environment, self.replayed_mw)
-        return self.worth[0] - _worth(self, index, self.replayed_mw)
+        if np.isnan(self.agents[index].reward):
+            _find_rewards(self, index)
+        return self.agents[index].reward
 
     def learn(self, index: int, reward: float) -> None:
         """Move the policy towards a try that paid, and away from one that did not."""
@@ -96,6 +93,37 @@ class Actors(NamedTuple):
         step = min(max(step, min(-agent.share, 0.0)), max(1 - agent.share, 0.0))
         for tile in self.tiles[index]:
             self.policy[tile, index] += step / TILINGS
+
+
+@kernel
+def _find_rewards(actors: Actors, index: int) -> None:
+    """A try changes the unit's own objectives, and saves the others a price for each MW.
+
+    The units take turns at being replayed, which gives their rewards exactly, and the hour's price.
+    """
+    environment, agents, hour = actors.environment, actors.agents, actors.environment.now[0].hour
+    power_mw, premiums, first = environment.power_mw[hour], actors.premiums[hour], agents[index]
+    worth, price, replays = _worth(actors, index, power_mw), 0.0, 0
+    start, most = REPLAYS * (first.episode + hour), PENALTY * first.value_per_mw
+    for turn in range(len(agents)):
+        own = (start + turn) % len(agents)
+        agent, unit = agents[own], environment.system.units[own]
+        tried_mw, agent.reward = as_asked_mw(actors.layer, environment, own) - agent.greedy_mw, 0.0
+        if own == environment.system.slack or tried_mw == 0:
+            continue
+        saved = physics.weighted(unit, power_mw[own] - tried_mw, agent.cost, agent.emissions)
+        saved -= physics.weighted(unit, power_mw[own], agent.cost, agent.emissions)
+        if replays >= REPLAYS and actors.layer is not None:  # with none, no one price fits
+            agent.reward = saved + (price + premiums[own]) * tried_mw
+            continue
+        for other in range(len(agents)):
+            actors.replayed_mw[other] = as_asked_mw(actors.layer, environment, other)
+        actors.replayed_mw[own] = agent.greedy_mw
+        secure(actors.layer, environment, actors.replayed_mw)
+        agent.reward, replays = worth - _worth(actors, own, actors.replayed_mw), replays + 1
+        error = min(max((agent.reward - saved) / tried_mw, -most), most) - price - premiums[own]
+        premiums[own] += PREMIUM_RATE * error * (replays > 1)
+        price += error / replays
 
 
 @kernel
@@ -152,5 +180,6 @@ def create_actors(
     middles_mw = least_mw + span_mw * (columns + 0.5 - tilings / TILINGS) / DEMAND_TILES
     shares = scales.even_share(units[~units["renewable"]], middles_mw)
     policy = np.where(units["renewable"], 1.0, shares[:, None]) / TILINGS
-    tiles, scratch = np.zeros((count, TILINGS), np.int64), map(np.zeros, (count, 1))
-    return Actors(environment, agents, policy, create_streams(seeds, count), layer, tiles, *scratch)
+    streams, premiums = create_streams(seeds, count), np.zeros_like(environment.power_mw)
+    tiles = np.zeros((count, TILINGS), np.int64)
+    return Actors(environment, agents, policy, streams, layer, premiums, tiles, np.zeros(count))

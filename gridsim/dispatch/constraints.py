@@ -118,12 +118,15 @@ def find_shared_excess(
     """Fill in each shared limit's excess, negative if it has room, and return their violation."""
     if limits is None:
         return 0.0
-    headroom_mw, violation_mw = limits.headroom_mw[hour % len(limits.headroom_mw)], 0.0
-    for row in range(len(excess_mw)):
-        total_mw = limits.reserve_mw[hour] if row == RESERVE else -headroom_mw[row - 1]
-        for index in range(len(power_mw)):
-            total_mw += shared_use_mw(limits, units, hour, row, index, power_mw[index])
-        excess_mw[row] = total_mw
+    factors, flows_mw = limits.shift_factors[hour % len(limits.shift_factors)], excess_mw[1:]
+    excess_mw[RESERVE], violation_mw = limits.reserve_mw[hour], 0.0
+    for row, headroom_mw in enumerate(limits.headroom_mw[hour % len(limits.headroom_mw)]):
+        flows_mw[row] = -headroom_mw
+    for index, own_mw in enumerate(power_mw):  # outermost, so that no sum waits for the last
+        excess_mw[RESERVE] -= spinning_mw(units[index], own_mw)
+        for row in range(len(flows_mw)):
+            flows_mw[row] += factors[row, index] * own_mw
+    for total_mw in excess_mw:
         violation_mw += counted_mw(total_mw)
     return violation_mw
 
@@ -160,10 +163,13 @@ def violation_after_mw(
     """The violation of the shared limits that a trade would leave."""
     if limits is None:
         return 0.0
-    total_mw = 0.0
-    for row in range(len(excess)):
-        change_mw = traded_excess_mw(limits, units, hour, row, power_mw, trade)
-        total_mw += counted_mw(excess[row] + change_mw)
+    change_mw = traded_excess_mw(limits, units, hour, RESERVE, power_mw, trade)
+    total_mw, (first, first_mw, second, second_mw) = counted_mw(excess[RESERVE] + change_mw), trade
+    first_mw, second_mw = first_mw - power_mw[first], second_mw - power_mw[second]
+    factors = limits.shift_factors[hour % len(limits.shift_factors)]
+    for row, excess_mw in enumerate(excess[1:]):
+        change_mw = factors[row, first] * first_mw + factors[row, second] * second_mw
+        total_mw += counted_mw(excess_mw + change_mw)
     return total_mw
 
 

@@ -1,10 +1,13 @@
 import numpy as np
 import pandapower as pp
+import pytest
 from pytest import approx
 
+from gridsim.grid.distribution.gauges import create_gauges
 from gridsim.grid.distribution.paths import find_paths, read_cables
-from gridsim.grid.distribution.sensitivities import sensitivities
+from gridsim.grid.distribution.sensitivities import find_districts, sensitivities
 from gridsim.grid.elements import empty_network
+from gridsim.grid.networks.generated import generate_network
 from gridsim.grid.solvers.circuit import CompiledSolver
 from gridsim.grid.solvers.pandapower_solver import PandapowerSolver
 from gridsim.grid.solvers.reference import ReferenceSolver
@@ -52,3 +55,22 @@ def test_each_home_has_the_cables_on_its_shortest_way(street, place):
     percent, by_line = np.ones(4), np.array([30, 99, 50, 99, 99, np.nan, 20, 99])
     read_cables(paths, by_line[labels], percent)
     assert percent.tolist() == [50, 20, 0, 30]
+
+
+@pytest.mark.parametrize("shared_line", [False, True])
+def test_transformers_that_are_probed_together_get_their_own_slopes(place, shared_line):
+    net = generate_network(203)
+    if shared_line:  # two transformers then feel each other, and the third is apart
+        net.trafo.loc[1:, "hv_bus"] = bus = pp.create_bus(net, 20)
+        pp.create_line_from_parameters(net, 0, bus, 10, 1.0, 0.4, 0, 0.01)
+    feeder, extremes_kw = place(net, 203, traces=203), np.outer([0, 1.0], np.ones(203))
+    assert len(set(find_districts(feeder))) == 3 - shared_line
+    gauges = create_gauges(feeder, CompiledSolver, extremes_kw)
+    alone = sensitivities(feeder, CompiledSolver, extremes_kw[1], np.zeros(203))
+    for home in (0, 67, 100, 202):
+        sources = gauges.sources[feeder.home_transformers[home]]
+        homes, elements = (part[part >= 0] for part in np.split(sources, [gauges.voltage_rows]))
+        slopes = np.r_[
+            alone.low_pu_per_kw[homes, home], alone.loading_percent_per_kw[elements, home]
+        ]
+        assert gauges.slopes[home, sources >= 0] == approx(slopes, rel=0.01, abs=1e-6)

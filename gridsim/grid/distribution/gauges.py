@@ -6,9 +6,10 @@ A device hears the gauges behind its own transformer, and knows how far its own 
 as it could see by switching.
 """
 
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from itertools import product
+from itertools import product, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ import pandas as pd
 from gridsim.engine.kernels import Floats, Ints, kernel
 from gridsim.engine.lanes import LANES, lanes, lanes_at, least, most, split, where
 from gridsim.grid.distribution.feeder import Feeder
-from gridsim.grid.distribution.sensitivities import quickest_solver, sensitivities
+from gridsim.grid.distribution.sensitivities import find_districts, quickest_solver, sensitivities
 from gridsim.grid.distribution.series import Series, follow_series
 from gridsim.grid.solver import Flow, NotConvergedError, Solver
 
@@ -95,9 +96,9 @@ def create_gauges(feeder: Feeder, solver_class: type[Solver], extremes_kw: Float
     load_kw = _near_limits(feeder, solver_class, extremes_kw[1].clip(min=1.0))
     fed_by = feeder.for_solver.home_transformers
     groups = [np.flatnonzero(fed_by == t) for t in range(len(feeder.transformers))]
-    lines = [_lines(feeder, solver_class, load_kw, extremes_kw, loads) for loads in groups]
+    lines = dict(_lines(feeder, solver_class, load_kw, extremes_kw, groups))
     first = int(np.bincount(feeder.home_transformers).max())
-    gauges = _create(feeder, first, max(len(own[0]) - len(own[2]) for own in lines))
+    gauges = _create(feeder, first, max(len(own[0]) - len(own[2]) for own in lines.values()))
     all_kw, all_kvar = np.pad(load_kw, (0, len(fed_by) - len(load_kw))), np.zeros(len(fed_by))
     follow_series(feeder.series, 0, all_kw, all_kvar)
     for transformer, loads in enumerate(groups):
@@ -115,22 +116,30 @@ def create_gauges(feeder: Feeder, solver_class: type[Solver], extremes_kw: Float
 
 
 def _lines(
-    feeder: Feeder, solver_class: type[Solver], load_kw: Floats, extremes_kw: Floats, loads: Ints
-) -> tuple[Ints, Floats, Floats, Floats]:
-    """The gauges of a transformer's homes and sites: sources, slopes by kW and kvar, values."""
-    probe = partial(
-        sensitivities, feeder, solver_class, load_kw, np.zeros_like(load_kw), only=loads
-    )
-    lines, reactive, homes = probe(), probe(per_kvar=True), loads[loads < len(load_kw)]
-    changes = (extremes_kw - load_kw)[:, homes] @ lines.loading_percent_per_kw.T[: len(homes)]
-    at_risk = abs(lines.loading_percent + changes).max(axis=0) > SAFE_PERCENT / 2
-    rows = np.flatnonzero(at_risk & (np.ptp(changes, axis=0) > HEARD_PERCENT))
-    return (
-        np.r_[homes, lines.elements[rows]],
-        np.vstack([lines.low_pu_per_kw[homes], lines.loading_percent_per_kw[rows]]),
-        reactive.low_pu_per_kw[homes],
-        np.r_[lines.low_pu[homes], lines.loading_percent[rows]],
-    )
+    feeder: Feeder, solver_class: type[Solver], load_kw: Floats, extremes_kw: Floats, groups: Any
+) -> Iterator[tuple[int, tuple[Ints, Floats, Floats, Floats]]]:
+    """Each transformer, with its gauges: their sources, slopes by kW and by kvar, and values.
+
+    Districts do not feel one another, so one power flow probes a home in each.
+    """
+    districts = find_districts(feeder.for_solver)
+    by_district = pd.Series(districts[: len(groups)])
+    for _, batch in by_district.groupby(by_district.groupby(by_district).cumcount()):
+        together = zip_longest(*(groups[transformer] for transformer in batch.index))
+        probes = [np.array([home for home in homes if home is not None]) for homes in together]
+        probe = partial(sensitivities, feeder, solver_class, load_kw, 0 * load_kw, probes=probes)
+        lines, reactive = probe(), probe(per_kvar=True)
+        for transformer, district in batch.items():
+            loads, near = groups[transformer], np.flatnonzero(districts[lines.elements] == district)
+            homes, own = loads[loads < len(load_kw)], slice(len(loads))
+            percent, per_kw = lines.loading_percent[near], lines.loading_percent_per_kw[near, own]
+            changes = (extremes_kw[:, homes] - load_kw[homes]) @ per_kw.T[: len(homes)]
+            at_risk = abs(percent + changes).max(axis=0) > SAFE_PERCENT / 2
+            rows = at_risk & (np.ptp(changes, axis=0) > HEARD_PERCENT)
+            sources = np.r_[homes, lines.elements[near[rows]]]
+            slopes = np.vstack([lines.low_pu_per_kw[homes, own], per_kw[rows]])
+            values = np.r_[lines.low_pu[homes], percent[rows]]
+            yield transformer, (sources, slopes, reactive.low_pu_per_kw[homes, own], values)
 
 
 def for_one_run(gauges: Gauges) -> Gauges:

@@ -1,13 +1,17 @@
 """A feeder's voltages and loadings as linear functions of its homes' loads."""
 
+from collections.abc import Sequence
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # it loads scipy.sparse, which is slow, on first use
 
 from gridsim.engine.kernels import Floats, Ints
 from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.distribution.placement import BALANCED
+from gridsim.grid.loading import branch_ends
+from gridsim.grid.pandapower_internals import BusBranchModel, bus_rows, has_matrices
 from gridsim.grid.solver import Solver
 from gridsim.grid.solvers.circuit import CompiledSolver
 
@@ -40,13 +44,13 @@ def sensitivities(
     load_kvar: Floats,
     time_s: float = 0.0,
     per_kvar: bool = False,
-    only: Ints | None = None,
+    probes: Sequence[Ints] | None = None,
 ) -> Sensitivities:
     """Forward differences of the AC flow, with the network's own series as they are at `time_s`.
 
     The compiled solver stands in for `solver_class` wherever it solves the same network. Raises
     `NotConvergedError` if these loads have no solution. With `per_kvar`, the slopes are for that.
-    With `only`, they have a column for each of those homes, or sites of series, alone.
+    With `probes`, they have a column for each of those sets of homes and sites of series.
     """
     with closing(quickest_solver(feeder, solver_class)) as solver:
         flow, homes = solver.flow, len(load_kw)
@@ -59,7 +63,7 @@ def sensitivities(
         flow.load_kw[:], flow.load_kvar[:] = load_kw, load_kvar
         solver.solve(time_s)  # which sets the sites' loads
         values, by_phase = read(), solver.phase_loadings()
-        chosen = np.arange(homes) if only is None else only
+        chosen: Any = range(homes) if probes is None else probes
         slopes = np.zeros((len(chosen), len(values)))
         probed = solver.whole.flow.load_kvar if per_kvar else solver.whole.flow.load_kw
         given = probed.copy()
@@ -94,3 +98,21 @@ def quickest_solver(feeder: Feeder, solver_class: type[Solver]) -> Probe:
     """Only a solver of three phases is ever its own stand-in, so no federation is formed twice."""
     feeder = feeder.for_solver if solver_class.three_phase else feeder.for_solver.balanced
     return Probe((solver_class if CompiledSolver.refusal(feeder) else CompiledSolver)(feeder))
+
+
+def find_districts(feeder: Feeder) -> Ints:
+    """A number for each transformer and then each branch. Districts meet only at ideal sources.
+
+    All is one district if a source is itself rated, or any load lies outside its transformer's.
+    """
+    net, rated = feeder.net, (*feeder.transformers, *feeder.branches)
+    if not has_matrices(net):
+        return np.zeros(len(rated), np.int64)
+    model, districts = BusBranchModel(net), np.full(len(rated), -1)
+    links = model.branch_buses[~np.isin(model.branch_buses, model.slack).any(axis=1)].T
+    graph = scipy.sparse.coo_array((np.ones(links.shape[1]), links), model.admittance.shape)
+    by_bus = 1 + scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
+    by_bus[model.slack], ends = 0, branch_ends(net, model, rated)[0]
+    np.maximum.at(districts, ends["branch"], by_bus[model.branch_buses[ends["row"]]].max(axis=1))
+    by_load = by_bus[bus_rows(net, feeder.home_buses)]
+    return districts * (by_load == districts[feeder.home_transformers]).all()

@@ -82,3 +82,18 @@ def test_no_transformer_takes_a_higher_peak_to_flatten_the_sum():
     plan = plan_charging(np.array([[3.0, 0], [1, 9]]), sessions, 1.0, 2, Budget())
     assert plan.power_kw.tolist() == [[0, 1]]
     assert plan.bound_kw.tolist() == [10]
+
+
+def test_one_of_many_transformers_is_pressed_only_above_its_safe_load():
+    rng, sessions = np.random.default_rng(0), np.zeros(32, SESSION)
+    sessions["car"], sessions["transformer"], sessions["depart"] = range(32), np.arange(32) % 4, 12
+    sessions["charger_kw"], sessions["grid_kwh"] = (
+        rng.choice([2.3, 7.4], 32),
+        rng.uniform(5, 20, 32),
+    )
+    base_kw, fed, peaks_kw = rng.uniform(0, 8, (12, 4)), np.eye(4)[sessions["transformer"]], []
+    for safe_kw in (-np.inf, np.array([0, 99, 99, 99])):
+        plan = plan_charging(base_kw, sessions, 1.0, 12, Budget(0), safe_kw)
+        assert plan.power_kw.sum(axis=1) == approx(sessions["grid_kwh"])
+        peaks_kw.append((base_kw + plan.power_kw.T @ fed).max(axis=0))
+    assert peaks_kw[1][0] <= peaks_kw[0][0] + 1e-6 and peaks_kw[1].sum() > peaks_kw[0].sum()

@@ -66,18 +66,20 @@ def _best_last_step(job: Record, steps: Records, cheapest: Floats) -> tuple[int,
     """The last step, the dearest price to pay for a full step, and how many to take at it."""
     best, found, count = np.inf, (-1, np.inf, 0), job.full_steps
     cheapest[:count] = np.inf  # the lowest prices of the steps so far, in rising order
+    full, dearest = np.inf if count else 0.0, np.inf if count else -np.inf
     for step in range(job.start, job.end):
-        total = cheapest[:count].sum() + _price(steps[step], job.last_kw)
+        total = full + _price(steps[step], job.last_kw)
         if total < best:
-            dearest, ties = (cheapest[count - 1] if count else -np.inf), 0
+            ties = 0
             while ties < count and cheapest[count - 1 - ties] == dearest:
                 ties += 1
             best, found = total, (step, dearest, ties)
-        price, place = _price(steps[step], job.full_kw), count
-        while place > 0 and cheapest[place - 1] > price:
-            cheapest[place] = cheapest[place - 1]
-            place -= 1
-        cheapest[place] = price
+        price = _price(steps[step], job.full_kw)
+        if price < dearest:
+            full = 0.0
+            for place in range(count):  # an insertion with no branch
+                kept, price = min(cheapest[place], price), max(cheapest[place], price)
+                cheapest[place], full, dearest = kept, full + kept, kept
     return found
 
 

@@ -1,7 +1,7 @@
 """Flattens the whole horizon, presses down the peaks in doubt, and has HiGHS settle them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from gridsim.charging.optimum.program import Budget
 from gridsim.engine.kernels import Floats, Ints, Records
 
 BISECTIONS = 6
+# Pressing the peaks of a transformer with fewer of the sessions only takes room from the sum.
+LEADING_SHARE = 0.3
 # The effort that HiGHS is spared: beyond this it takes seconds a day, and gains next to nothing.
 MAX_EFFORT_A_DAY, MAX_EFFORT = 600, 3_000
 
@@ -29,12 +31,18 @@ class Plan(NamedTuple):
 
 
 def plan_charging(
-    base_kw: Floats, sessions: Records, step_hours: float, steps_per_day: int, budget: Budget
+    base_kw: Floats,
+    sessions: Records,
+    step_hours: float,
+    steps_per_day: int,
+    budget: Budget,
+    safe_kw: Any = -np.inf,
 ) -> Plan:
     """Serve every session. Steps count from the start of `base_kw`, which covers whole days.
 
     `base_kw` is by step and transformer. Each transformer is given its own lowest peaks, so that
-    none is overloaded for the sake of the sum, which is then flattened under those peaks.
+    none is overloaded for the sake of the sum, which is then flattened under those peaks. For one
+    of many, a flat load that stays under its `safe_kw` will do.
     """
     steps = len(base_kw)
     power_kw = np.zeros((sessions["car"].max(initial=-1) + 1, steps))
@@ -54,6 +62,9 @@ def plan_charging(
         bound_kw = peak_bounds_kw(
             base_kw[:, transformer], load_kw, sessions[own], step_hours, steps_per_day
         )
+        if own.sum() < LEADING_SHARE * len(own):
+            enough_kw = np.broadcast_to(safe_kw, base_kw.shape[1])[transformer]
+            bound_kw = np.maximum(bound_kw, _peaks_kw(load_kw, steps_per_day).clip(max=enough_kw))
         proofs = _lower_peaks(rows_kw, own_kw, jobs, bound_kw, budget)
         parts.append((cars, rows_kw, own_kw, jobs))
     total_kw = fixed_kw.sum(axis=1) + sum(rows_kw.sum(axis=0) for _, rows_kw, *_ in parts)

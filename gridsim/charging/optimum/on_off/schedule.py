@@ -15,6 +15,8 @@ from gridsim.engine.kernels import Bools, Floats, Records
 if TYPE_CHECKING:
     from gridsim.charging.case import ChargingCase
 
+SAFE_SHARE = 0.8  # of a transformer's rating, which leaves room for losses and reactive power
+
 
 class CarPlan(NamedTuple):
     power_kw: Floats  # by played step and car, the uncontrolled ones too
@@ -67,7 +69,8 @@ def _schedule(
         stay = sessions["depart"] - sessions["arrive"]
         sessions["depart"] = sessions["depart"].clip(max=len(base_kw))
         sessions["grid_kwh"] *= (sessions["depart"] - sessions["arrive"]) / stay
-    plan = plan_charging(base_kw, sessions, case.step_hours, length, budget)
+    safe_kw = SAFE_SHARE * case.feeder.ratings_kva
+    plan = plan_charging(base_kw, sessions, case.step_hours, length, budget, safe_kw)
     by_step_kw, power_kw = np.zeros((steps, cars)), plan.power_kw[:cars, :steps]
     by_step_kw[:, : len(power_kw)] = power_kw.T
     measured = slice(case.first_evaluation_day - days.start, len(days))

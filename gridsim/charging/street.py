@@ -71,7 +71,7 @@ METER = layout(  # what one charger has heard and worked out: see metering.py
     **dict.fromkeys(["planned_kwh", "level_kw", "valley_kw", "room_kw"], float),
     **dict.fromkeys(["need_share", "valley_share"], float),
     **dict.fromkeys(["buy_price", "sell_price"], float),  # see worth.py
-    worth_level=int,
+    **dict.fromkeys(["worth_level", "worth_drift"], int),
     **dict.fromkeys(ROOM_NAMES, float),  # as they were in `read_step`
     blocked_share=float,  # the running mean of the share of its power that had no room
     turns=int,

@@ -6,6 +6,8 @@ out whenever power is dearer. If that overfills the store in the coming day, the
 and if it runs the store dry, too low. Between them lies the store's shadow price.
 """
 
+from typing import Any
+
 import numpy as np
 
 from gridsim.charging.inputs.conditions import foresee
@@ -14,9 +16,11 @@ from gridsim.charging.street import Street
 from gridsim.devices.device import CAR, HEAT_PUMP, OWN, PV
 from gridsim.devices.heat_pump import heat_loss_kwh
 from gridsim.engine.kernels import Ints, Records, kernel
+from gridsim.engine.lanes import LANES, in_any, lanes, least, most, split
 from gridsim.engine.rows import copy_of
 
 LEVELS = 2048  # of the worth, from the lowest that it could be to the highest
+JUMP = 32  # levels: the next step does not repeat so large a change
 # It expects to get its full power only for a margin over the price, as others will want theirs.
 # The worth thus rises as the cheap hours run out. The margin is this share of the prices' range.
 MARGIN = 0.1
@@ -45,15 +49,18 @@ def value_stores(street: Street, inputs: Inputs, queue: Ints, prospect: Records)
         margin = max(MARGIN * (highest - (cheapest if device.kind == CAR else lowest)), tie / 2)
         low = min(lowest, (lowest - device.wear_cost) * device.discharge_efficiency) - margin
         low, high = low / device.efficiency, (highest + 2 * margin + 2 * tie) / device.efficiency
-        # Search outwards from the last step's level, which is mostly near, and then bisect.
-        below, above, reach, width = 0, LEVELS, 1, (high - low) / LEVELS
-        level = min(max(meter.worth_level, 1), LEVELS - 1)
+        # Try four levels at once: from where the last steps point, then outwards, then inwards.
+        below, above, stride, width = 0, LEVELS, 1, (high - low) / LEVELS
+        first = meter.worth_level + meter.worth_drift - LANES // 2
         while above - below > 1:
-            if _overfills(street, index, prospect, low + level * width, margin):
-                above, level = level, max(level - reach, (below + level) // 2)
-            else:
-                below, level = level, min(level + reach, (level + above) // 2)
-            reach *= 4
+            worths = low + (first + stride * lanes(0.0, 1.0, 2.0, 3.0)) * width
+            fitting = LANES - int(sum(split(_overfills(street, index, prospect, worths, margin))))
+            edge = first + stride * fitting
+            below = max(below, edge - stride) if fitting else below
+            above = max(min(above, edge), 1) if fitting < LANES else above
+            stride = min(stride * (LANES + 1), (above - below + LANES) // (LANES + 1))
+            first = below + stride if fitting else above - LANES * stride
+        meter.worth_drift = (above - meter.worth_level) * (abs(above - meter.worth_level) < JUMP)
         meter.worth_level, worth = above, low + (above - 0.5) * width
         # A house loses what it stores, so it is not heated early for the sake of the margin.
         meter.buy_price = worth * device.efficiency - margin * (device.kind == HEAT_PUMP)
@@ -63,7 +70,8 @@ def value_stores(street: Street, inputs: Inputs, queue: Ints, prospect: Records)
 
 
 @kernel
-def _overfills(street: Street, index: int, prospect: Records, worth: float, margin: float) -> bool:
+def _overfills(street: Street, index: int, prospect: Records, worth: Any, margin: float) -> Any:
+    """For each worth in these lanes, 1 or 0."""
     device, now, habits = copy_of(street.devices[index]), street.now[0], street.habits[index]
     energy_kwh, floor_kwh = device.energy_kwh, min(device.floor_kwh, device.energy_kwh)
     steps, end_kwh, slot = len(prospect), device.energy_kwh, now.step % now.steps_per_day
@@ -73,7 +81,7 @@ def _overfills(street: Street, index: int, prospect: Records, worth: float, marg
         end_kwh += (device.target_kwh - end_kwh) * steps / left
     present_kw, per_margin = street.homes[device.home].load_kw - device.power_kw, 1 / margin
     efficiency, use_kwh, growth = device.efficiency, device.use_kwh, 1 / device.kept
-    per_out = 1 / device.discharge_efficiency
+    per_out, over, going = 1 / device.discharge_efficiency, 0 * worth, 0 * worth + 1
     for ahead in range(steps):
         then, habit = prospect[ahead], habits[np.uint32(slot)]
         slot = slot + 1 if slot + 1 < len(habits) else 0
@@ -86,19 +94,25 @@ def _overfills(street: Street, index: int, prospect: Records, worth: float, marg
         elif device.kind == OWN and ahead and habit.days:
             use_kwh = habit.use_kwh
         buy, sell = worth * efficiency, worth * per_out + device.wear_cost
-        solar_kw = min(max(-home_kw, 0.0), device.rated_kw)
-        in_kw = solar_kw * _share((buy - then.export_price) * per_margin)
-        in_kw += (device.rated_kw - solar_kw) * _share((buy - then.price) * per_margin)
-        own_kw = min(max(home_kw, 0.0), device.discharge_kw)
-        out_kw = own_kw * _share((then.price - sell) * per_margin)
-        out_kw += (device.discharge_kw - own_kw) * _share((then.export_price - sell) * per_margin)
+        solar_kw = least(most(-home_kw, 0.0), device.rated_kw)
+        in_kw = (device.rated_kw - solar_kw) * _share((buy - then.price) * per_margin)
+        if home_kw < 0:
+            in_kw += solar_kw * _share((buy - then.export_price) * per_margin)
+        own_kw, out_kw = least(most(home_kw, 0.0), device.discharge_kw), 0.0
+        if device.discharge_kw:
+            out_kw = own_kw * _share((then.price - sell) * per_margin)
+            out_kw += (device.discharge_kw - own_kw) * _share(
+                (then.export_price - sell) * per_margin
+            )
         gain_kwh = (in_kw * efficiency - out_kw * per_out) * now.step_hours
         energy_kwh, worth = device.kept * energy_kwh - use_kwh + gain_kwh, worth * growth
-        if energy_kwh > device.target_kwh or energy_kwh < floor_kwh:
-            return energy_kwh > device.target_kwh
-    return energy_kwh >= end_kwh
+        full = energy_kwh > device.target_kwh
+        over, going = over + going * full, going * (1 - most(full, energy_kwh < floor_kwh))
+        if not in_any(going):
+            break
+    return over + going * (1 - (energy_kwh < end_kwh))
 
 
 @kernel
-def _share(value: float) -> float:
-    return min(max(value, 0.0), 1.0)
+def _share(value: Any) -> Any:
+    return least(most(value, 0.0), 1.0)

@@ -4,7 +4,9 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import Path
 from time import perf_counter
 from typing import Any, ClassVar, Self
 
@@ -27,6 +29,8 @@ BATCH_AGENT_STEPS = 200_000  # Python sees Ctrl-C only between calls to the comp
 # Tables that a method may lack, and names that Windows gives no file.
 RESERVED: tuple[str, ...] = ("runs", "summary", "policies", "transfers", "bounds", "network_map")
 RESERVED += ("aux", "con", "nul", "prn")
+# During a run, where the study's workers on this machine may leave answers for one another.
+SHARED_FOLDER = ContextVar[Path | None]("shared_folder", default=None)
 
 
 @dataclass(frozen=True)

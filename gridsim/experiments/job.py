@@ -7,13 +7,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
-from gridsim.engine.simulation import Outcome
+from gridsim.engine.simulation import SHARED_FOLDER, Outcome
 from gridsim.errors import Fault, GridsimError, summarise
 from gridsim.experiments.parts import pack
 from gridsim.experiments.study import Study, Task, resident_bytes
@@ -39,10 +40,12 @@ class Job:
 
     study: Study
     pack_from_bytes: float  # a run with this much in its tables is to go to the disk
+    shared_folder: Path | None = None
     _collected_at_bytes: int = 0
 
     def perform(self, task: Task) -> Finished:
         """Raises nothing but an interrupt."""
+        sharing = SHARED_FOLDER.set(self.shared_folder)
         try:
             self._free_earlier_runs()
             with one_thread():
@@ -58,6 +61,8 @@ class Job:
                 return Failure(where)
             details = "" if isinstance(error, MemoryError) else traceback.format_exc()
             return Failure(summarise(error), details)
+        finally:
+            SHARED_FOLDER.reset(sharing)
 
     def _simulate(self, task: Task) -> Outcome:
         case, labels = self.study.case(task.point), self.study.labels_of(task)

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event, Lock
 from time import monotonic
 
@@ -42,7 +44,9 @@ def perform_locally(
     fork = own_process and sys.platform == "linux" and not runs_foreign_code(job.study.scenario)
     # On two cores this process stays at work, which saves a worker's memory.
     workers = 1 if processes == 2 and not jobs else processes
-    _Pool(job, tasks, keep, patient=not (jobs or fork)).run(workers, fork)
+    with TemporaryDirectory(prefix="gridsim-", ignore_cleanup_errors=True) as folder:
+        job.shared_folder = Path(folder)
+        _Pool(job, tasks, keep, patient=not (jobs or fork)).run(workers, fork)
 
 
 def _affordable(job: Job, runs: int) -> int:

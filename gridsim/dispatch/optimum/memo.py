@@ -1,10 +1,16 @@
-"""Runs, methods and sweep points that pose one problem share its answer."""
+"""Runs, methods, sweep points and workers that pose one problem share its answer."""
 
 import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
+from hashlib import sha256
 from io import BytesIO
 from typing import Any, TypeVar
+
+from filelock import FileLock
+
+from gridsim.engine.simulation import SHARED_FOLDER
 
 Answer = TypeVar("Answer")
 
@@ -19,4 +25,12 @@ def remembered(solver: Callable[..., Answer], *arguments: object) -> Answer:
 
 @lru_cache(maxsize=128)
 def solve_once(solver: Callable[..., Any], arguments: bytes) -> Any:
+    if folder := SHARED_FOLDER.get():
+        path = folder / sha256(solver.__name__.encode() + arguments).hexdigest()
+        with suppress(OSError), FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                answer = solver(*pickle.loads(arguments))
+                (draft := path.with_suffix(".draft")).write_bytes(pickle.dumps(answer))
+                draft.replace(path)
+            return pickle.loads(path.read_bytes())
     return solver(*pickle.loads(arguments))

@@ -45,7 +45,10 @@ def measure(model: "DispatchModel") -> tuple[Metrics, Tables]:
     metrics: Metrics = {name: float(days[name].sum()) for name in objectives}
     metrics |= {"feasible": True, "objective": float(days.objective.sum())}
     if case.scenario.gap:
-        best = [case.yardstick.optimum(model.weights, cap, day).objective for day in numbers]
+        # In any order, so that workers solve different days and share them.
+        order = np.random.default_rng().permutation(numbers).tolist()
+        optima = {day: case.yardstick.optimum(model.weights, cap, day) for day in order}
+        best = [optima[day].objective for day in numbers]
         days["gap_percent"] = list(map(_gap_percent, days.objective, best))
         metrics["gap_percent"] = _gap_percent(metrics["objective"], sum(best))
     metrics["loss_mwh"] = whole.loss_mw.sum()

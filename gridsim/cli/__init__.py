@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
@@ -20,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if own_process := arguments is None:  # not called from a program that does other things
         gc.set_threshold(100_000, 50)  # the imports make a million objects, and next to no garbage
         atexit.register(gc.freeze)  # nor need they be scanned on the way out
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as in every run; idle threads spin
         if isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")  # a Windows log has no ≥
     arguments, program = list(sys.argv[1:] if arguments is None else arguments), get_group(app)

@@ -1,5 +1,9 @@
-"""Dispatch on one core: its speed from 5 to 100 units, and how its time and memory grow."""
+"""Dispatch on one core: its speed from 5 to 100 units, and how its time and memory grow.
 
+Name any of `speeds`, `growth`, `zones` and `network` to run only those.
+"""
+
+import sys
 import tracemalloc
 from functools import partial
 from itertools import product
@@ -73,7 +77,7 @@ def feature_keys(feature, units, days, folder):
 
 
 def costs(kind, feature, units=10, days=1):
-    """The CPU seconds and the peak bytes of a whole run, with the check of its demand."""
+    """The CPU seconds of a whole run with its check, those of its training, and its peak bytes."""
     method = {"type": kind} | ({"episodes": EPISODES[kind]} if kind in EPISODES else {})
     with TemporaryDirectory() as folder:
         keys = feature_keys(feature, units, days, folder)
@@ -82,27 +86,38 @@ def costs(kind, feature, units=10, days=1):
         def run():
             memo.solve_once.cache_clear()
             with DispatchCase(scenario).model("m") as model:
-                model.train()
+                trainings_s.append(best_time_s(model.train, 1, process_time))
                 model.evaluate()
 
-        seconds = best_time_s(run, 2 if (units, days) == (10, 1) else 1, process_time)
+        trainings_s = []
+        seconds = best_time_s(run, 3 if (units, days) == (10, 1) else 1, process_time)
+        training_s = min(trainings_s) if kind in EPISODES else np.nan
         tracemalloc.start()
         run()
         peak_bytes = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    return np.array([seconds, peak_bytes])
+    return np.array([seconds, training_s, peak_bytes])
 
 
 def growth(features=FEATURES, kinds=(*EPISODES, "optimum")):
     rows = []
     for feature, kind in product(features, kinds):
-        if (feature, kind) == ("line limits", "actor"):  # its 100 units take many minutes
-            continue
         small = costs(kind, feature)
         ratios = costs(kind, feature, units=100) / small, costs(kind, feature, days=10) / small
         rows.append((feature, kind, small[0], *np.ravel(ratios).tolist()))
-    columns = ["10 units, s", "100 units: time", "memory", "Ten times the days: time", "memory"]
-    print_table("A whole run, and times its cost", ["With", "Method", *columns], rows)
+        print(rows[-1], file=sys.stderr)
+    columns = ["10 units, s", "100 units: time", "training", "memory", "10 days: time", "training"]
+    print_table("A whole run, and times its cost", ["With", "Method", *columns, "memory"], rows)
+
+
+def zones():
+    """The check calls HiGHS for a day once or twice, so one day says little about its growth."""
+    check = partial(case_of, {"type": "actor"}, 10, zones=2)
+    check(1)  # which compiles
+    rows = [
+        (days, best_time_s(partial(check, 24 * days), 1, process_time)) for days in (1, 10, 100)
+    ]
+    print_table("Checking the demand of ten units with zones", ["Days", "CPU, s"], rows)
 
 
 def network():
@@ -120,6 +135,6 @@ def network():
 if __name__ == "__main__":
     one_core()
     print_machine()
-    speeds()
-    growth()
-    network()
+    for table in (speeds, growth, zones, network):
+        if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            table()

@@ -2,6 +2,7 @@
 
 Each size is one `gridsim.run` on ev90.yaml's mixed fleet, set-up and audit included, in a process
 of its own. A ratio of 10 is linear. Added memory is the peak above that of a warmed-up process.
+Name a method or a street, such as `mpc` or "three phases", to run only its rows.
 """
 
 import resource
@@ -33,6 +34,9 @@ SERIES = [
     ("dwl", "cars", [(100, 30), (1_000, 30), (10_000, 30)]),
     ("dwl", "cars", [(1_000, 18), (1_000, 180)]),
     *(("dwl", name, [(200, 4), size]) for name in [*FEATURES][1:] for size in LARGER),
+    ("optimum", "cars", [(1_000, 10), (10_000, 10)]),
+    ("mpc", "cars", [(20, 2), (200, 2), (2_000, 2)]),
+    ("mpc", "cars", [(200, 2), (200, 20)]),
 ]
 
 
@@ -50,7 +54,7 @@ def run(trace, kind, street, cars, days):
 
 def measure(trace, kind, street, cars, days):
     """CPU seconds in all and in training, and added and peak MB."""
-    run(trace, kind, street, 20, 1), run(trace, kind, street, 200, 1)  # which compile
+    run(trace, kind, street, 21, 1), run(trace, kind, street, 210, 1)  # which compile
     warm_mb, started = peak_mb(), process_time()
     train_s = float(run(trace, kind, street, cars, days).runs.train_s[0])
     return process_time() - started, train_s, peak_mb() - warm_mb, peak_mb()
@@ -61,6 +65,8 @@ def main():
     rows, pool = [], ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
     with pool, TemporaryDirectory() as folder:
         for kind, street, sizes in SERIES:
+            if sys.argv[1:] and not {kind, street} & {*sys.argv[1:]}:
+                continue
             last = None
             for cars, days in sizes:
                 trace = repeated_households(Path(folder), days * (2 if kind == "dwl" else 1))

@@ -31,7 +31,7 @@ if __name__ == "__main__":
     print_machine("ev2gym")
     with TemporaryDirectory() as folder:
         year = repeated_households(Path(folder), 365)
-        rate(year, "meter_rule", 1)  # which compiles
+        rate(year, "uncontrolled", 1)  # which compiles
         rates = {(m, d): rate(year, m, d) for m, d in (("timer", 365), ("meter_rule", 14))}
     memory_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     peer = max(ev2gym_rate(HOMES, 2) for _ in range(2))

@@ -1,6 +1,6 @@
 """Dispatch on one core: its speed from 5 to 100 units, and how its time and memory grow.
 
-Name any of `speeds`, `growth`, `zones` and `network` to run only those.
+Name any of `speeds`, `growth`, `optima`, `zones` and `network` to run only those.
 """
 
 import sys
@@ -99,7 +99,7 @@ def costs(kind, feature, units=10, days=1):
     return np.array([seconds, training_s, peak_bytes])
 
 
-def growth(features=FEATURES, kinds=(*EPISODES, "optimum")):
+def growth(features=FEATURES, kinds=EPISODES):
     rows = []
     for feature, kind in product(features, kinds):
         small = costs(kind, feature)
@@ -108,6 +108,11 @@ def growth(features=FEATURES, kinds=(*EPISODES, "optimum")):
         print(rows[-1], file=sys.stderr)
     columns = ["10 units, s", "100 units: time", "training", "memory", "10 days: time", "training"]
     print_table("A whole run, and times its cost", ["With", "Method", *columns, "memory"], rows)
+
+
+def optima():
+    """Most of its ten minutes go on 100 units with zones."""
+    growth(kinds=["optimum"])
 
 
 def zones():
@@ -135,6 +140,6 @@ def network():
 if __name__ == "__main__":
     one_core()
     print_machine()
-    for table in (speeds, growth, zones, network):
+    for table in (speeds, growth, optima, zones, network):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             table()

@@ -65,7 +65,7 @@ class Judge:
         (first, most), *rest = winners["method"].value_counts().items()
         wins = [f"`{first}` is the best method at {most} of the {len(winners)} settings"]
         wins += [f"`{label}` at {count}" for label, count in rest]
-        return [text, f"{listed(wins)}." * (self.means["method"].nunique() > 1)]
+        return [text, f"{listed(wins)}." * (min(self.means["method"].nunique(), len(winners)) > 1)]
 
     def _alternative(self, goal: Metric, rivals: pd.DataFrame) -> str:
         """The best that needs no central controller, or else a runner-up not yet named."""

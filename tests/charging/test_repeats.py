@@ -1,11 +1,14 @@
 from unittest.mock import patch
 
+import pandas as pd
 import pytest
 from support import assert_same_results, ev9
 
 import gridsim
 from gridsim.charging import model, repeats
+from gridsim.charging.case import ChargingCase
 from gridsim.charging.results.metrics import measure
+from gridsim.grid.solvers import audit
 from gridsim.grid.solvers.audit import Auditor
 
 RULES = {name: {"type": name} for name in ("uncontrolled", "meter_rule", "probabilistic")}
@@ -13,11 +16,11 @@ RULES = {name: {"type": name} for name in ("uncontrolled", "meter_rule", "probab
 
 def watched_run(scenario):
     """The results, the number of runs played, and the times and loads that were audited."""
-    audit, audited = Auditor.audit, set()
+    original, audited = Auditor.audit, set()
 
     def note(auditor, when, **recorded):
         audited.add((when, auditor.flow.load_kw.tobytes(), *recorded.values()))
-        audit(auditor, when, **recorded)
+        original(auditor, when, **recorded)
 
     with patch.object(Auditor, "audit", note), patch.object(model, "measure", wraps=measure) as spy:
         return gridsim.run(scenario, jobs=1), spy.call_count, audited
@@ -42,3 +45,16 @@ def test_a_repeat_gives_and_audits_what_playing_it_would(keys, played, monkeypat
     assert (count, all_runs) == (played, len(results.runs))
     assert audited == all_audited
     assert_same_results(results, expected)
+
+
+def test_the_map_owes_nothing_to_an_earlier_run_s_audit():
+    """Another run reaches the same loads from other voltages, and so with other last digits."""
+    case = ChargingCase(ev9(methods=RULES))
+    expected = case.perform("uncontrolled", 0).tables["network_map"]
+    case.perform("uncontrolled", 1)
+    assert audit._latest.solutions
+    for solution in audit._latest.solutions.values():
+        for values in solution[2:]:
+            values *= 1 + 1e-12
+    actual = case.perform("uncontrolled", 0).tables["network_map"]
+    pd.testing.assert_frame_equal(actual, expected, check_exact=True)

@@ -23,7 +23,7 @@ def audit(
 
     A repeat that is so many runs `later` has only its own sample left to audit.
     """
-    grid, auditor, tables = history.grid, Auditor(case.feeder), {}
+    grid, auditor, tables = history.grid, Auditor(case.feeder, afresh=with_map), {}
     sample = WORST_STEPS + SAMPLED_STEPS * later
     own = slice(sample if later else 0, sample + SAMPLED_STEPS)
     for row, place in zip(*np.unique(history.audited_rows[own], return_index=True), strict=True):

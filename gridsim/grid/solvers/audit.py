@@ -50,11 +50,12 @@ class Auditor:
     right one. With single-phase homes it is the plain flow of reference.py.
     """
 
-    def __init__(self, feeder: Feeder) -> None:
+    def __init__(self, feeder: Feeder, afresh: bool = False) -> None:
+        """Unless `afresh`, the last digits of `flow` can depend on which runs came before."""
         feeder = feeder.for_solver
         if getattr(_latest, "feeder", None) is not feeder:
             _latest.judge, _latest.solutions, _latest.feeder = _create_judge(feeder), {}, feeder
-        self._judge, self._solutions = _latest.judge, _latest.solutions
+        self._judge, self._solutions = _latest.judge, {} if afresh else _latest.solutions
         self.feeder, self._compiled = feeder, CompiledSolver(feeder)
         self.flow = self._judge.flow.of_homes(feeder.series.homes)
 

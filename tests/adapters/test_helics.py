@@ -68,7 +68,7 @@ def test_gauges_planners_and_checks_open_no_federation_of_their_own(tmp_path, mo
     monkeypatch.setattr(HelicsSolver, "solve", lambda *_: joined.append(True))
     case = model_of(federated({"federate": str(FEDERATE)}, **keys)).case
     assert case.gauges_for({"network", "gauges"}).slopes.min() < 0
-    assert open_network(case).slopes.max() > 0
+    assert open_network(case).slopes(homes=0).max() > 0
     assert not case.solver_metrics() and not joined
 
 

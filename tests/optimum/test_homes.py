@@ -9,6 +9,7 @@ from pytest import approx
 from support import ev9, made_up, model_of
 
 import gridsim
+from gridsim.charging.optimum.limits import open_network
 from gridsim.devices.own import DEVICE_KIND
 from gridsim.experiments.statistics import gap_percent
 from gridsim.registry import registered
@@ -252,3 +253,13 @@ def test_the_gap_follows_the_optimums_objective():
         return gap_percent(made_up(ev9(methods=methods, tariff=NIGHT_RATE), **columns))[0]
 
     assert [gap("cost", [2, 1]), gap("peak", [2, 1]), gap("peak", np.nan)] == [50, 100, 20]
+
+
+def test_the_slopes_of_several_transformers_predict_the_flow():
+    network = open_network(model_of(ev9(homes=203, grid={"phases": "abc"})).case)
+    load_kw, idle = np.full(203, 1.5), np.zeros(203)
+    for home in (5, 70, 202):
+        change = network.excess(load_kw + 0.1 * (np.arange(203) == home), idle, 0)
+        change -= (before := network.excess(load_kw, idle, 0))
+        told = before > -99  # an excess stops at -100
+        assert network.slopes(homes=home)[told] == approx(10 * change[told], rel=0.05, abs=0.05)

@@ -68,7 +68,7 @@ class Follower:
         devices, step_hours = self._street.devices, self._street.now[0]["step_hours"]
         self._crowded[:] = False
         for car in np.flatnonzero(self._on_off & devices["plugged_in"] & is_managed(devices)):
-            device, slopes = devices[car], self._network.slopes[:, self._homes[car]]
+            device, slopes = devices[car], self._network.slopes(homes=self._homes[car])
             more_kw, felt = device["rated_kw"] - plan.power_kw[:, [car]], slopes > 0
             fits = (excess[:, felt] + more_kw * slopes[felt] < -RESERVE_PERCENT).all(axis=1)
             free_hours = step_hours * np.diff(plan.edges.clip(max=leaves[car])) @ fits
@@ -160,8 +160,8 @@ class Follower:
             if beyond[limit] <= 0 or done == CORRECTIONS:
                 return
             sign = network.directions(load_kw, street.load_kvar, step, excess)[limit]
-            slopes = sign * network.slopes[limit, self._homes]
-            slopes[abs(slopes) < FELT * abs(network.slopes[limit]).max()] = 0
+            slopes = sign * network.slopes(limit, self._homes)
+            slopes[abs(slopes) < FELT * abs(network.slopes(limit)).max()] = 0
             hopeless[limit] = not self._give_way(slopes, beyond[limit] + CLEARANCE_PERCENT)
 
     def _give_way(self, slopes: Floats, excess: float) -> bool:

@@ -4,12 +4,13 @@ A limit's excess is in percent of a rating. For a voltage, 0.001 pu counts as on
 """
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from gridsim.engine.kernels import Floats, Ints
-from gridsim.grid.distribution.sensitivities import quickest_solver, sensitivities
+from gridsim.grid.distribution.sensitivities import find_districts, quickest_solver, sensitivities
 from gridsim.grid.solver import NotConvergedError
 
 if TYPE_CHECKING:
@@ -52,9 +53,17 @@ class Network:
         signs[: 2 * self.homes] = 1
         return signs
 
+    def slopes(self, limits: Any = slice(None), homes: Any = slice(None)) -> Floats:
+        """For each kW, of one limit by home or of one home by limit."""
+        packed, columns, by_limit, by_home = self._slopes
+        return packed[limits, columns[homes]] * (by_limit[limits] == by_home[homes])
+
     @cached_property
-    def slopes(self) -> Floats:
-        """By limit and home, for each kW: at equal loads that nearly reach the first limit."""
+    def _slopes(self) -> tuple[Floats, Ints, Ints, Ints]:
+        """At equal loads that nearly reach the first limit. A column holds a home of each district.
+
+        Also gives each home's column, each limit's district, and each home's.
+        """
         case, idle = self._case, np.zeros(self.homes)
         step = case.evaluation_steps.start - 1  # so that no forecaster learns of later ones
         allowed = self.excess(idle, idle, step).clip(min=0)
@@ -63,14 +72,26 @@ class Network:
             if (self.excess(share * load_kw, idle, step) <= allowed).all():
                 break
         time_s = self._step_s * (step % self._all_steps)
-        lines = sensitivities(case.feeder, case.solver_class, share * load_kw, idle, time_s)
-        loadings = np.zeros((*self._solver.phase_loadings().shape, self.homes))
+        districts = find_districts(case.feeder)
+        by_home = districts[case.feeder.home_transformers]
+        columns = pd.Series(by_home).groupby(by_home).cumcount().to_numpy()
+        probes = [np.flatnonzero(columns == column) for column in range(columns.max() + 1)]
+        lines = sensitivities(
+            case.feeder, case.solver_class, share * load_kw, idle, time_s, probes=probes
+        )
+        loadings = np.zeros((*self._solver.phase_loadings().shape, len(probes)))
         per_kw = lines.loading_percent_per_kw
         forward = np.where(per_kw.sum(axis=1, keepdims=True) < 0, -per_kw, per_kw)
         loadings[lines.elements, lines.phases] = forward
         voltages = PERCENT_PER_PU * np.vstack([-lines.low_pu_per_kw, lines.high_pu_per_kw])
-        slopes = np.vstack([voltages, loadings.reshape(-1, self.homes)])
-        return slopes * (abs(slopes) > NEGLIGIBLE * abs(slopes).max(axis=1, keepdims=True))
+        slopes = np.vstack([voltages, loadings.reshape(-1, len(probes))])
+        slopes *= abs(slopes) > NEGLIGIBLE * abs(slopes).max(axis=1, keepdims=True)
+        return (
+            slopes,
+            columns,
+            np.r_[by_home, by_home, districts.repeat(loadings.shape[1])],
+            by_home,
+        )
 
     def _solve(self, load_kw: Floats, load_kvar: Floats, step: int) -> Floats:
         flow, band = self._solver.flow, self._case.feeder.grid.voltage_pu
@@ -94,15 +115,15 @@ class Supplies(Network):
         fed = feeder.home_transformers == np.arange(len(rated))[:, None]
         percent_per_kw = 100 * rated / feeder.ratings_kva
         self._other_percent = feeder.other_load_kw * percent_per_kw
-        self.slopes = np.vstack(
-            [np.zeros((2 * self.homes, self.homes)), fed * percent_per_kw[:, None]]
-        )
+        slopes = np.vstack([np.zeros((2 * self.homes, self.homes)), fed * percent_per_kw[:, None]])
+        homes = np.arange(self.homes)
+        self._slopes = slopes, homes, np.zeros(len(slopes), np.int64), 0 * homes
 
     def close(self) -> None:
         pass
 
     def _solve(self, load_kw: Floats, load_kvar: Floats, step: int) -> Floats:
-        percent = self.slopes @ (load_kw + 1j * load_kvar)
+        percent = self._slopes[0] @ (load_kw + 1j * load_kvar)
         percent[2 * self.homes :] += self._other_percent
         return abs(percent) * (1 + LOSSES) - 100
 

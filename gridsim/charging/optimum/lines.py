@@ -98,7 +98,7 @@ class Lines:
             worst = np.where(signs == sign, excess, 0).max(axis=0)
             chosen = np.zeros((0, self.network.homes))
             for limit in np.argsort(-worst, kind="stable")[: (worst > 0).sum()]:
-                slopes = sign * self.network.slopes[limit]
+                slopes = sign * self.network.slopes(limit)
                 if not slopes.any() or (chosen @ slopes > ALIKE * np.linalg.norm(slopes)).any():
                     continue
                 chosen = np.vstack([chosen, slopes / np.linalg.norm(slopes)])

@@ -11,8 +11,11 @@ from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 from importlib.metadata import distributions
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
+
+import numpy as np
 
 from gridsim.engine.kernels import CACHE_ROOT
 from gridsim.grid.elements import Network
@@ -44,6 +47,13 @@ def cached(build: Callable[[], Built], *inputs: object) -> Built:
     return built
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """NumPy would give a copy of a dtype, and power-grid-model-io compares them with `is`."""
+        is_builtin = isinstance(value, np.dtype) and value.isbuiltin == 1
+        return (np.dtype, (value.char,)) if is_builtin else NotImplemented
+
+
 class HoldsNetwork:
     """Once unpickled, it unpickles its `net` only on first use, since that imports pandapower."""
 
@@ -54,5 +64,6 @@ class HoldsNetwork:
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         if "net" in state:
-            state["_pickled_net"] = pickle.dumps(state.pop("net"))
+            _Pickler(pickled := BytesIO()).dump(state.pop("net"))
+            state["_pickled_net"] = pickled.getvalue()
         return state

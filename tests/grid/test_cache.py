@@ -56,6 +56,11 @@ def test_an_edited_network_is_read_again(tmp_path):
     assert case_of("ev9", **{"grid.network": path}).feeder.ratings_kva.tolist() == [32]
 
 
+def test_a_kept_network_converts_to_power_grid_model_as_a_new_one_does():
+    first, kept = (case_of("ev9", **{"grid.solver": "power_grid_model"}) for _ in range(2))
+    assert kept.feeder.net.trafo.tap_side.dtype is first.feeder.net.trafo.tap_side.dtype
+
+
 def test_an_entry_serves_only_its_own_inputs_and_program(monkeypatch):
     monkeypatch.setattr(cache, "FILES", 1)
     values = iter(range(9))

@@ -52,6 +52,10 @@ def _cache_folder() -> str:
 CACHE_ROOT = Path(numba.config.CACHE_DIR or user_cache_path("gridsim"))
 _CACHE_FOLDER = _cache_folder()
 
+# With AVX-512, LLVM would reach strided values by instructions that are slower than plain ones.
+if numba.config.CPU_FEATURES is None and "+avx512f" in (_host := codegen.get_host_cpu_features()):
+    numba.config.CPU_FEATURES = f"{_host},+prefer-no-gather,+prefer-no-scatter"
+
 
 class _CheckedCode(caching.CompileResultCacheImpl):
     """Machine code under zlib's checksum, because damaged code would crash the process."""

@@ -144,8 +144,12 @@ def forecast_kw(base_kw: Floats, steps_per_day: int) -> Floats:
 
     The first day has none, and is NaN. So is a last one, which stands for the day before the first.
     """
-    by_day = pd.DataFrame(base_kw.reshape(-1, steps_per_day * base_kw.shape[1]))
-    forecast = (
-        by_day.rolling(FORECAST_DAYS, min_periods=1).mean().reindex(range(-1, len(by_day) + 1))
-    )
-    return np.ascontiguousarray(forecast.to_numpy()).reshape(-1, base_kw.shape[1])
+    by_day = base_kw.reshape(-1, steps_per_day * base_kw.shape[1])
+    (days, columns), forecast = by_day.shape, np.full((len(by_day) + 2, by_day.shape[1]), np.nan)
+    # pandas takes longer to begin a column than to average it. So all go in one series, in which
+    # they lie too far apart to share a window.
+    places = (np.arange(columns)[:, None] * (days + FORECAST_DAYS) + np.arange(days)).ravel()
+    series = pd.Series(by_day.T.ravel(), places.view("timedelta64[ns]"))
+    means = series.rolling(pd.Timedelta(FORECAST_DAYS, "ns")).mean()
+    forecast[1:-1] = means.to_numpy().reshape(columns, days).T
+    return forecast.reshape(-1, base_kw.shape[1])

@@ -18,6 +18,7 @@ from gridsim.devices.car import VISIT
 from gridsim.devices.device import CAR, KINDS, NEVER
 from gridsim.engine.columns import Columns
 from gridsim.engine.kernels import Records
+from gridsim.engine.lanes import LANES
 from gridsim.engine.rows import Fixed, fixed
 from gridsim.errors import InputError, suggest
 from gridsim.grid.distribution import gauges
@@ -77,7 +78,7 @@ def create_environment(
         queue=np.zeros(2 * len(devices), np.int64),
         ranks=np.zeros(day, np.uint32),
         outlook=create_outlook(len(transformers), day, case.car_count),
-        valley_kw=np.zeros(day),
+        valley_kw=np.zeros(day + LANES),
         prospect=np.zeros(day * with_worth, CONDITIONS),
         readings=create_metering(link, len(transformers)),
         flow=flow,

@@ -10,6 +10,7 @@ from gridsim.charging.inputs.conditions import known_or
 from gridsim.charging.street import Street
 from gridsim.devices.device import CAR, FULL_WITHIN_KWH, need_kwh
 from gridsim.engine.kernels import Floats, kernel
+from gridsim.engine.lanes import LANES, lanes, lanes_at, most, split
 from gridsim.engine.rows import copy_of, put_back
 
 BISECTIONS = 12
@@ -51,10 +52,12 @@ def _plan(street: Street, index: int, forecast_kw: Floats, scratch: Floats) -> N
         meter.cars_kw = abs(present_kw)
     own_kw = need_kwh(device) / (device.efficiency * steps_left * now.step_hours)
     cars_kw = max(meter.cars_kw, own_kw, FULL_WITHIN_KWH)
-    low_kw, high_kw, valley_kw, homes_kw = np.inf, -np.inf, cars_kw, scratch[:horizon]
+    low_kw, high_kw, valley_kw, homes_kw = np.inf, -np.inf, cars_kw, scratch[: horizon + -horizon % LANES]
     for ahead in range(horizon):
         homes_kw[ahead] = known_or(forecast_kw[now.step + ahead, device.transformer], present_kw)
         low_kw, high_kw = min(low_kw, homes_kw[ahead]), max(high_kw, homes_kw[ahead] + cars_kw)
+    for spare in range(horizon, len(homes_kw)):
+        homes_kw[spare] = np.inf
     for _ in range(BISECTIONS):
         level_kw = (low_kw + high_kw) / 2
         filled_kw = _room_below(level_kw, homes_kw)
@@ -69,9 +72,9 @@ def _plan(street: Street, index: int, forecast_kw: Floats, scratch: Floats) -> N
 
 @kernel
 def _room_below(level_kw: float, load_kw: Floats) -> float:
-    """The sum is kept in two parts, so that the additions do not wait for one another."""
-    even_kw, odd_kw = max(level_kw - load_kw[-1], 0.0) * (len(load_kw) & 1), 0.0
-    for pair in range(len(load_kw) >> 1):
-        even_kw += max(level_kw - load_kw[2 * pair], 0.0)
-        odd_kw += max(level_kw - load_kw[2 * pair + 1], 0.0)
-    return even_kw + odd_kw
+    """In lanes, so that the additions do not wait for one another."""
+    room_kw = lanes(0.0, 0.0, 0.0, 0.0)
+    for start in range(0, len(load_kw), LANES):
+        room_kw += most(level_kw - lanes_at(load_kw, start), 0.0)
+    a, b, c, d = split(room_kw)
+    return (a + b) + (c + d)

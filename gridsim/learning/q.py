@@ -1,6 +1,7 @@
 """Tabular Q-learning. `values` holds one state's Q-values for the actions that are allowed."""
 
 from gridsim.engine.kernels import Floats, kernel
+from gridsim.engine.lanes import LANES, lanes_at, most, split
 from gridsim.engine.random import Streams, choice, uniform
 
 
@@ -12,15 +13,14 @@ def updated_q(q: float, reward: float, best_next: float, alpha: float, gamma: fl
 
 @kernel
 def best_value(values: Floats) -> float:
-    """The maximum, kept in four parts so that the comparisons do not wait for one another."""
-    first = second = third = fourth = values[0]
-    whole = len(values) & ~3
-    for block in range(len(values) >> 2):
-        first, second = max(first, values[4 * block]), max(second, values[4 * block + 1])
-        third, fourth = max(third, values[4 * block + 2]), max(fourth, values[4 * block + 3])
-    for action in range(whole, len(values)):
-        first = max(first, values[action])
-    return max(first, second, third, fourth)
+    """The maximum, in lanes so that the comparisons do not wait for one another."""
+    if len(values) < LANES:
+        return most(values[len(values) >> 1], most(values[0], values[-1]))
+    best = lanes_at(values, len(values) - LANES)
+    for block in range((len(values) - 1) // LANES):
+        best = most(lanes_at(values, LANES * block), best)
+    a, b, c, d = split(best)
+    return most(most(a, b), most(c, d))
 
 
 @kernel

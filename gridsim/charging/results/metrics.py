@@ -28,7 +28,7 @@ def measure(
     cars = devices[: case.car_count]
     loading_percent = history.transformers["loading_percent"]
     heat_c = hot_spot_c(loading_percent, case.scenario.step_minutes, case.scenario.ambient_c)
-    visits = _visits_table(case, cars, environment.visits.copy())
+    visits = _visits_table(case, cars, environment.visits)
     load, service = _load_metrics(case, history), _service_metrics(visits)
     metrics = {"par": load.pop("par"), "unserved_kwh": service.pop("unserved_kwh")} | load | service
     network = _network_tables(case, history)
@@ -176,10 +176,11 @@ def _load_metrics(case: "ChargingCase", history: History) -> dict[str, Any]:
 
 def _visits_table(case: "ChargingCase", cars: Records, visits: Records) -> pd.DataFrame:
     """The visits that end within the evaluation, or with it."""
-    steps, staying = case.evaluation_steps, cars[cars["plugged_in"]]
-    visits["depart_kwh"][staying["visit"]] = staying["energy_kwh"]
-    rows = (steps.start < visits["depart"]) & (visits["depart"] <= steps.stop)
-    agent, visits = car_of_visits(cars)[rows], visits[rows]
+    steps, ends = case.evaluation_steps, visits["depart"]
+    rows = np.flatnonzero((steps.start < ends) & (ends <= steps.stop))
+    agent, visits = car_of_visits(cars)[rows], visits.take(rows)
+    staying = cars["plugged_in"][agent] & (cars["visit"][agent] == rows)
+    visits["depart_kwh"][staying] = cars["energy_kwh"][agent[staying]]
     battery_kwh, short_kwh = cars["capacity_kwh"][agent], np.zeros((2, len(visits)))
     serving = cars.copy()
     serving["in_service"] = True

@@ -52,7 +52,12 @@ def _plan(street: Street, index: int, forecast_kw: Floats, scratch: Floats) -> N
         meter.cars_kw = abs(present_kw)
     own_kw = need_kwh(device) / (device.efficiency * steps_left * now.step_hours)
     cars_kw = max(meter.cars_kw, own_kw, FULL_WITHIN_KWH)
-    low_kw, high_kw, valley_kw, homes_kw = np.inf, -np.inf, cars_kw, scratch[: horizon + -horizon % LANES]
+    low_kw, high_kw, valley_kw, homes_kw = (
+        np.inf,
+        -np.inf,
+        cars_kw,
+        scratch[: horizon + -horizon % LANES],
+    )
     for ahead in range(horizon):
         homes_kw[ahead] = known_or(forecast_kw[now.step + ahead, device.transformer], present_kw)
         low_kw, high_kw = min(low_kw, homes_kw[ahead]), max(high_kw, homes_kw[ahead] + cars_kw)

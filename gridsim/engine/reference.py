@@ -80,6 +80,13 @@ def _code_address(rule: Any, kind: Reference) -> int:
     return code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
 
 
+def _constant(state: Any, name: str) -> Any:
+    """A `Fixed` number; or the shape of each row, for an array that the state lists as `sized`."""
+    if isinstance(value := getattr(state, name), Fixed):
+        return int(value)
+    return value.shape[1:] if name in getattr(state, "sized", ()) else None
+
+
 def pack(state: Any) -> tuple[Any, Any]:
     """The state's type, and its image in memory. Arrays are not copied, so keep them alive."""
     words: list[int] = []
@@ -90,8 +97,8 @@ def pack(state: Any) -> tuple[Any, Any]:
         start = len(words)
         if hasattr(value, "_fields"):
             fields = [
-                (len(words) - start, add(v), int(v) if isinstance(v, Fixed) else None)
-                for v in value
+                (len(words) - start, add(getattr(value, name)), _constant(value, name))
+                for name in value._fields
             ]
             packed[id(value)] = _reference(value.__class__, tuple(fields)), start
             return packed[id(value)][0]
@@ -141,14 +148,18 @@ class _Fields(AttributeTemplate):
 @lower_getattr_generic(Reference)
 def _load_field(context: Any, builder: Any, state: Reference, address: Any, name: str) -> Any:
     place, kind, constant = state.fields[name]
-    if constant is not None:
+    if isinstance(constant, int):
         return context.get_constant(kind, constant)
     address = builder.gep(address, [ir.IntType(64)(place * WORD_BYTES)], inbounds=True)
     if isinstance(kind, Reference | Table) or kind == LINK:
         return address
     value = builder.load(builder.bitcast(address, context.get_data_type(kind).as_pointer()))
     value.set_metadata("invariant.load", builder.module.add_metadata([]))
-    return context.data_model_manager[kind].from_data(builder, value)
+    model = context.data_model_manager[kind]
+    for axis, size in enumerate(constant or (), 1):
+        shape = model.get_field_position("shape")
+        value = builder.insert_value(value, ir.IntType(64)(size), [shape, axis])
+    return model.from_data(builder, value)
 
 
 def call(link: Link) -> int:

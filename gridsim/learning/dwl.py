@@ -20,7 +20,6 @@ FIRST_NEWS = 1.0  # a value that becomes known is news, even if it is zero
 SETTINGS = layout(
     **dict.fromkeys(["alpha", "w_alpha", "gamma", "epsilon", "temperature", "cooperation"], float),
     average_first=bool,
-    local_policies=int,
     pass_ties=bool,  # whether a winner that rates several actions best lets the next policy choose
 )
 LEARNER = layout(
@@ -44,7 +43,7 @@ CELL = layout(
 
 
 class Learners(NamedTuple):
-    """Policy `(1 + n) * local_policies + p` is the remote copy of policy p of neighbour n."""
+    """Policy `(1 + n) * count_local + p` is the remote copy of policy p of neighbour n."""
 
     settings: Records
     agents: Records
@@ -53,6 +52,18 @@ class Learners(NamedTuple):
     tables: Records  # cells by agent, policy and state: Q for each action, and then W
     news: Floats  # by agent, local policy, Q or W, and state: the change since it was last sent
     streams: Streams
+
+
+class SizedLearners(Learners):
+    """The rules are compiled for its numbers of policies, states and actions, and then unroll."""
+
+    sized = ("policies", "tables", "news")
+
+
+@kernel
+def count_local(learners: Learners) -> int:
+    """An agent's local policies."""
+    return learners.news.shape[1]
 
 
 @kernel
@@ -66,7 +77,7 @@ def fetch_tables(learners: Learners, agent: int) -> None:
 def hear_neighbours(learners: Learners, agent: int) -> None:
     """Remote policies take each neighbour's posted states and rewards, unless those are lost."""
     channel, policies = learners.channel, learners.policies[agent]
-    local = learners.settings[0].local_policies
+    local = count_local(learners)
     for place in range(len(policies) // local - 1):
         neighbour = channel.neighbours[agent, place]
         heard = neighbour != NONE and gets_through(channel.link, agent)
@@ -94,7 +105,7 @@ def arbitrate(learners: Learners, agent: int, exploring: float) -> int:
             policy.suggestion = _boltzmann(
                 cells, settings.temperature, uniform(learners.streams, agent)
             )
-        weight = 1.0 if number < settings.local_policies else settings.cooperation
+        weight = 1.0 if number < count_local(learners) else settings.cooperation
         w = weight * cells[actions].value
         if (w > highest) & (policy.suggestion != NONE):
             action, winner, highest = policy.suggestion, number, w
@@ -132,7 +143,7 @@ def _break_ties(learners: Learners, agent: int, winner: int, exploring: bool) ->
         for number, policy in enumerate(policies):
             if policy.suggestion != NONE:
                 cells = tables[agent, number, policy.state]
-                weight = 1.0 if number < settings.local_policies else settings.cooperation
+                weight = 1.0 if number < count_local(learners) else settings.cooperation
                 w, best = weight * cells[-1].value, _best_among(cells, before)
                 if w > highest and best != before:
                     allowed, highest = best, w
@@ -203,10 +214,10 @@ def learn(learners: Learners, agent: int, final: bool) -> None:
         return
     learners.agents[agent].awaiting_next_state = False
     w_column, gamma = learners.tables.shape[3] - 1, settings.gamma
-    for number in range(settings.local_policies if final else learners.policies.shape[1]):
+    for number in range(count_local(learners) if final else learners.policies.shape[1]):
         policy, table = learners.policies[agent, number], learners.tables[agent, number]
         state, best_next = policy.last_state, 0.0
-        if state <= NONE or (policy.state == NONE and number >= settings.local_policies):
+        if state <= NONE or (policy.state == NONE and number >= count_local(learners)):
             continue
         if gamma > 0 and not final and policy.state != NONE:
             best_next = table[policy.state, max(_suggestion(table[policy.state]), 0)].value
@@ -243,7 +254,7 @@ def store(
 ) -> None:
     """Set a Q or W value, and count its change as news for the neighbours."""
     cell = learners.tables[agent, policy, state, column]
-    if policy < learners.settings[0].local_policies:
+    if policy < count_local(learners):
         news = abs(value - cell.value) + (0.0 if updates(cell) else FIRST_NEWS)
         learners.news[agent, policy, int(column == learners.tables.shape[3] - 1), state] += news
     cell.value = value

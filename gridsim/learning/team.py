@@ -71,7 +71,6 @@ def create_team(
     agents, local, most = len(neighbours), len(states), max(states)
     values: dict[str, Any] = {
         **dict(settings),
-        "local_policies": local,
         "pass_ties": pass_ties,
         "w_alpha": settings.alpha if settings.w_alpha is None else settings.w_alpha,
         "temperature": settings.temperature or 0.0,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gridsim.comms.channel import NONE, gets_through, receive, send
 from gridsim.engine.kernels import Floats, Ints, Records, kernel, layout
-from gridsim.learning.dwl import FIRST_NEWS, Learners, store, updates
+from gridsim.learning.dwl import FIRST_NEWS, Learners, count_local, store, updates
 from gridsim.learning.q import best_value
 
 Q, W = range(2)
@@ -138,7 +138,7 @@ def merge_inbox(learners: Learners, transfers: Transfers, agent: int) -> None:
 @kernel
 def _make_all_news(learners: Learners, agent: int) -> None:
     """Everything is news to a newcomer, and the states that are met most go first."""
-    for policy in range(learners.news.shape[1]):
+    for policy in range(count_local(learners)):
         for state in range(learners.news.shape[3]):
             cells, visits = learners.tables[agent, policy, state], 0
             for cell in cells:
@@ -159,7 +159,7 @@ def send_news(learners: Learners, transfers: Transfers, agent: int) -> None:
                 if pupil == agent and gets_through(channel.link, agent):
                     send(channel, teacher).column = HELLO
     w_states = settings.w_states * (learner.turns % settings.w_every == 0)
-    for policy in range(len(transfers.states)):
+    for policy in range(count_local(learners)):
         for component in (Q, W):
             for _ in range(settings.q_states if component == Q else w_states):
                 state = select(learners, transfers, agent, policy, component)

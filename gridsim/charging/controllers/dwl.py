@@ -45,11 +45,10 @@ class DwlController(NamedTuple):
     def begin_turn(self, index: int) -> None:
         seen, learners = read(self.street, index), self.team.learners
         policies, states = learners.policies[index], self.team.transfers.states
-        for number, objective in enumerate(self.objectives):
-            if objectives.OWN_CODE < objective.code < regrets.BILL:
-                policies[number].state = objectives.state(
-                    seen, objective.code, states[number], self.on_meter
-                )
+        for number in range(dwl.count_local(learners)):
+            code = self.objectives[number].code
+            if objectives.OWN_CODE < code < regrets.BILL:
+                policies[number].state = objectives.state(seen, code, states[number], self.on_meter)
         if self.with_regrets:  # these read more features, which are then worked out only for them
             seen = read(self.street, index)
             for number, objective in enumerate(self.objectives):
@@ -63,11 +62,8 @@ class DwlController(NamedTuple):
 
         Its policies would then never meet the choices that they face once exploration ends.
         """
-        device, learners, local = (
-            self.street.devices[index],
-            self.team.learners,
-            len(self.objectives),
-        )
+        device, learners = self.street.devices[index], self.team.learners
+        local = dwl.count_local(learners)
         exploring = min(1.0, 2 * device.arrival_share) * self.street.now[0].learning
         for number in range(local * self.with_regrets):  # and none explores near a limit
             if self.objectives[number].code >= regrets.LOADING:
@@ -92,7 +88,8 @@ class DwlController(NamedTuple):
         policies, action = self.team.learners.policies[index], int(seen.setpoint_kw > 0)
         if self.with_regrets or self.team.learners.tables.shape[3] > 3:
             action = self.pay_regrets(index)
-        for number, objective in enumerate(self.objectives):
+        for number in range(dwl.count_local(self.team.learners)):
+            objective = self.objectives[number]
             if number != self.voltage and policies[number].state != NONE:
                 if objectives.OWN_CODE < objective.code < regrets.BILL:
                     policies[number].reward = objectives.reward(seen, objective.code, self.on_meter)

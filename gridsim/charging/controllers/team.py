@@ -19,9 +19,11 @@ from gridsim.comms.channel import NONE, Link
 from gridsim.devices.device import NEVER
 from gridsim.engine.kernels import Ints, Records
 from gridsim.engine.overrides import find_override
+from gridsim.engine.rows import Fixed
 from gridsim.errors import Fault, InputError, gather
 from gridsim.grid.elements import bus_graph
 from gridsim.learning import team, transfer
+from gridsim.learning.dwl import SizedLearners
 from gridsim.registry import registered
 from gridsim.scenario.limits import require_memory
 
@@ -161,7 +163,20 @@ def create_controller(
     voltage = next((n for n, (code, *_) in enumerate(rows) if code == objectives.VOLTAGE), NONE)
     table = np.array(rows, OBJECTIVE)
     with_regrets = bool(table["code"].max() >= regrets.BILL)
-    return DwlController(street, table, agents, on_meter, with_regrets, method.guard, voltage)
+    controller = DwlController(street, table, agents, on_meter, with_regrets, method.guard, voltage)
+    is_plain = "kind" in street.devices.fixed and on_meter and actions == 2
+    is_usual = not (method.policies or method.cooperation or with_regrets or method.resolution > 1)
+    return _for_the_usual_team(controller) if is_plain and is_usual else controller
+
+
+def _for_the_usual_team(controller: DwlController) -> DwlController:
+    """The default policies on plain cars get their own machine code, which is a third faster.
+
+    All other teams share one, since each takes seconds to compile.
+    """
+    agents = controller.team._replace(learners=SizedLearners(*controller.team.learners))
+    flags: Any = {"on_meter": Fixed(True), "with_regrets": Fixed(False), "voltage": Fixed(NONE)}
+    return controller._replace(team=agents, **flags)
 
 
 def _know_limits(cells: Records, weight: float) -> None:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from mesa.agent import AgentSet
 
 from gridsim.charging.agents import Charger, DwlCharger
 from gridsim.charging.assembly import create_environment, create_run_history
@@ -28,6 +27,7 @@ from gridsim.engine.binding import BoundKernels
 from gridsim.engine.kernels import Records, as_python
 from gridsim.engine.overrides import find_override
 from gridsim.engine.simulation import Simulation
+from gridsim.engine.turns import Turns
 from gridsim.errors import InputError, RunError
 from gridsim.grid.distribution.gauges import add_load
 from gridsim.grid.solver import NotConvergedError
@@ -83,6 +83,7 @@ class ChargingModel(Simulation):
         self.chargers: list[Charger] = self.create_agents(
             range(0 if outside else case.device_count)
         )
+        self._turns = Turns(self.chargers, self.random)
         self.devices: list[Device] = [  # the user's own
             registered(DEVICE_KIND)[group.name](
                 self, row, case.scenario.devices[group.name].model_extra
@@ -162,8 +163,7 @@ class ChargingModel(Simulation):
             if self._turns_taken.item() < queued:
                 self.batch.take_turns()
         elif queued:
-            waiting = self.environment.queue[self._turns_taken.item() : queued].tolist()
-            AgentSet(map(self.chargers.__getitem__, waiting), self.random).do("step")
+            self._turns.take(self.environment.queue[self._turns_taken.item() : queued].tolist())
 
     def handle_events(self) -> None:
         if self._in_batch:

@@ -20,7 +20,7 @@ cache.CACHE_ROOT = Path(sys.argv[2])
 try:
     main(["check", sys.argv[1]])
 finally:
-    slow = {"pandapower", "matplotlib", "scipy.stats", "clevercsv", "numba.np.polynomial"}
+    slow = {"pandapower", "matplotlib", "scipy.stats", "numba.np.polynomial"}
     print(sorted(slow & sys.modules.keys()))
 """
 

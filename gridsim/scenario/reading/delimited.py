@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from clevercsv import Detector, Error
 from pyarrow import csv as arrow
 
 from gridsim.errors import Fault, InputError
@@ -142,11 +143,6 @@ def _delimiter(lines: list[str], delimiters: str) -> str:
     # The starts of some lines, with their quotes closed, are enough, and keep wide files quick.
     starts = [line[:200].rstrip("\n") for line in lines[:: len(lines) // 30 + 1]]
     sample = "\n".join(start + '"' * (start.count('"') % 2) for start in starts)
-    found = set(sample) & {*delimiters, '"', "'"}
-    if found == {","} and all("," in start for start in starts):
-        return ","
-    from clevercsv import Detector, Error  # a tenth of the time of `check`
-
     try:
         dialect = Detector().detect(sample, delimiters=list(delimiters))
     except Error as error:

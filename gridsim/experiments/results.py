@@ -129,7 +129,7 @@ class Results:
 
 
 class RunsFailedError(RunError):
-    """Some runs failed, or the report. `results` holds the finished runs, if there are any."""
+    """A study failed after it had begun. `results` holds the finished runs, if there are any."""
 
     def __init__(self, message: str, results: Results | None = None) -> None:
         super().__init__(message)

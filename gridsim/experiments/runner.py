@@ -99,6 +99,8 @@ def _complete(
         log.warning(notice)
     if failed:
         raise _error(study, failed, results)
+    if unknown := study.unknown_limits(results.columns("runs")):
+        raise RunsFailedError("\n".join(map(str, unknown)), results)
     return results
 
 

@@ -1,6 +1,7 @@
 """A scenario as a list of independent runs, with the data and the code that they depend on."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,16 +69,23 @@ class Study:
                 try:
                     columns.update(case.solver_metrics())
                 except Exception:  # a user's solver may need a whole evaluation to measure
-                    columns.update(limited)
+                    columns.update(limited)  # so the runner checks them against the results
             self.run_bytes = max(self.run_bytes, case.run_bytes)
             full_bytes = full_bytes or resident_bytes() + SPARE_CASES_BYTES
             if not self._cases or resident_bytes() < full_bytes:
                 self._cases[index] = case
-        for name in [] if faults else sorted(limited - columns):
-            message = f"no result has this name. {suggest(name, sorted(columns))}"
-            faults[self.scenario.fault(f"limits.{name}", message)] = None
-        if faults:
-            raise InputError(*faults)
+        if refused := list(faults) or self.unknown_limits(columns):
+            raise InputError(*refused)
+
+    def unknown_limits(self, measured: Iterable[str]) -> list[Fault]:
+        """The `limits` that name neither a result of this kind of scenario nor one of these."""
+        known = sorted(self._columns().union(measured))
+        return [
+            self.scenario.fault(
+                f"limits.{name}", f"no result has this name. {suggest(name, known)}"
+            )
+            for name in sorted(self.scenario.limits.keys() - known)
+        ]
 
     def _columns(self) -> set[str]:
         """The numbers that runs.csv may hold, apart from a solver's own."""

@@ -5,6 +5,7 @@ import pytest
 from support import ROOT, basu10, ev9
 
 import gridsim
+from gridsim.experiments.results import RunsFailedError
 from gridsim.experiments.statistics import numbers, within_limits
 from gridsim.experiments.study import Study
 from gridsim.grid.solvers.circuit import CompiledSolver
@@ -67,3 +68,20 @@ def test_a_solver_s_own_metrics_can_be_limited_and_nan_meets_no_limit(monkeypatc
     assert (within("flicker"), within("unknown")) == (True, False)
     with pytest.raises(gridsim.InputError, match=r"limits.fliker: .* 'flicker'"):
         within("fliker")
+
+
+def test_a_name_that_only_the_runs_show_to_be_unknown_is_refused_after_them(monkeypatch, tmp_path):
+    class Daily(CompiledSolver):
+        def measure(self, steps):
+            return {"flicker": 1 / (steps // 96)}, {}
+
+    def run(name, resume):
+        scenario = ev9({"grid.solver": "daily"}, **DAY, limits={name: {"max": 2}})
+        return gridsim.run(scenario, out=tmp_path / "out", resume=resume)
+
+    monkeypatch.setitem(REGISTERED["solver"], "daily", Daily)
+    for resume in (False, True):
+        with pytest.raises(RunsFailedError, match=r"limits.fliker: .* 'flicker'") as caught:
+            run("fliker", resume)
+        assert caught.value.results.runs["flicker"].item() == 1
+    assert within_limits(run("flicker", resume=True)).item()

@@ -146,7 +146,8 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
         with case.model("outside") as model:
             if not model.solves_compiled:
                 message = "a vector environment needs the compiled solver. Use ChargingEnv."
-                raise InputError(scenario.fault("grid.solver", message))
+                reasons = model.solver.notices if scenario.grid.solver == "compiled" else []
+                raise InputError(scenario.fault("grid.solver", " ".join([message, *reasons])))
         needs_flow = {"voltage", "voltage_limits"} & set(self.objectives)
         needs_flow |= {*SIGNALS["network"], *SIGNALS["cables"]} & set(self.features)
         if needs_flow and not self.power_flow:

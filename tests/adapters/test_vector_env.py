@@ -5,6 +5,7 @@ import pickle
 
 import gymnasium
 import numpy as np
+import pandapower as pp
 import pytest
 import supersuit
 from gridsim_adapters.pettingzoo import ChargingEnv, ScalarReward
@@ -17,6 +18,7 @@ import gridsim
 from gridsim.charging.controllers.objectives import reward_of
 from gridsim.charging.controllers.team import built_in_policies, policy_class
 from gridsim.charging.rewards import OVERLOAD_COST, Rewards
+from gridsim.grid.networks.generated import generate_network
 
 HOMES = {
     "fleet": {"count": 3, "min_kw": 1, "discharge_kw": 3, "trip_kwh": {"mean": 8, "sd": 2}},
@@ -191,6 +193,15 @@ def test_a_weak_street_is_paid_nothing_for_voltages_that_are_not_solved():
 def test_a_feature_of_the_network_is_refused_without_the_power_flow():
     with pytest.raises(gridsim.InputError, match="'live_voltage_pu' needs power_flow=True"):
         ChargingVectorEnv(street(), 1, False, features=["soc", "live_voltage_pu"])
+
+
+def test_a_network_that_pandapower_must_solve_is_refused_with_the_reason(tmp_path):
+    net = generate_network(9)
+    pp.create_svc(net, 1, 1, -10, 1, 145)
+    net.svc["controllable"] = False
+    pp.to_json(net, str(tmp_path / "net.json"))
+    with pytest.raises(gridsim.InputError, match=r"cannot represent .*svc"):
+        ChargingVectorEnv(street(grid={"network": str(tmp_path / "net.json")}), 1)
 
 
 def test_every_built_in_policy_is_an_objective_with_the_same_reward():

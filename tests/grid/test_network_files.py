@@ -11,6 +11,7 @@ from pytest import approx
 from scipy.io import savemat
 
 from gridsim import InputError
+from gridsim.grid.elements import copy_network
 from gridsim.grid.networks.inspection import summarise
 from gridsim.grid.networks.loading import load_network, read_network
 from gridsim.grid.networks.matlab import evaluate_case
@@ -246,6 +247,31 @@ def test_a_simbench_network_is_extracted_once(scenario, street, tmp_path, monkey
     monkeypatch.setattr("gridsim.grid.networks.loading.user_cache_path", lambda name: tmp_path)
     for _ in range(2):
         assert load_network(scenario, "1-LV-rural1--0-sw").line.length_km.tolist() == [0.1] * 6
+
+
+@pytest.mark.parametrize("spoilt", ["file", "folder"])
+def test_a_simbench_network_needs_no_sound_cache(scenario, street, tmp_path, monkeypatch, spoilt):
+    street["profiles"], code, cache = {}, "1-LV-rural1--0-sw", tmp_path / "cache"
+    monkeypatch.setattr("simbench.get_simbench_net", lambda code: copy_network(street))
+    monkeypatch.setattr("gridsim.grid.networks.loading.user_cache_path", lambda name: cache)
+    if spoilt == "file":
+        load_network(scenario, code)
+        next(cache.rglob("*.json")).write_text('{"bus": ')
+    else:
+        cache.touch()
+    assert load_network(scenario, code).line.length_km.tolist() == [0.1] * 6
+
+
+def test_a_summary_counts_what_is_in_service_as_pandapower_solves_it(street):
+    before = summarise(street)
+    pp.create_load(street, street.bus.index[-1], 0.05, in_service=False)
+    pp.create_line(street, *street.bus.index[-2:], 0.1, "NAYY 4x50 SE", in_service=False)
+    assert summarise(street) == approx(before)
+    pp.create_load(street, street.bus.index[-1], 0.004, scaling=0.5)
+    pp.create_asymmetric_load(street, street.bus.index[-1], p_b_mw=0.003, scaling=2)
+    summary = summarise(street)
+    assert summary["loads"] == before["loads"] + 2
+    assert summary["load_mw"] == approx(before["load_mw"] + 0.002 + 0.006)
 
 
 def test_a_missing_extra_is_named(scenario, monkeypatch):

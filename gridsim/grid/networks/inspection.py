@@ -56,14 +56,19 @@ def _refuse(name: str, table: pd.DataFrame, at_fault: object, problem: str) -> N
 
 
 def summarise(net: Network) -> dict[str, float | None]:
-    """The size of a network, and its lowest voltage as it stands; None if it has no solution."""
+    """What a network has in service, and its lowest voltage; None if it has no solution."""
     lowest_pu = None if try_power_flow(net) else float(net.res_bus.vm_pu.min())
-    phases_mw = net.asymmetric_load[["p_a_mw", "p_b_mw", "p_c_mw"]].to_numpy().sum()
+
+    def in_service(*names: str) -> list[pd.DataFrame]:
+        return [net[name][net[name].in_service.astype(bool)] for name in names]
+
+    loads = in_service("load", "asymmetric_load")
+    loads_mw = (t.filter(regex="^p_(._)?mw$").sum(axis=1) @ t.scaling for t in loads)
     return {
-        "buses": len(net.bus),
-        "lines": len(net.line),
-        "transformers": len(net.trafo) + len(net.trafo3w),
-        "loads": len(net.load) + len(net.asymmetric_load),
-        "load_mw": round(float(net.load.p_mw.sum() + phases_mw), 9),
+        "buses": sum(map(len, in_service("bus"))),
+        "lines": sum(map(len, in_service("line"))),
+        "transformers": sum(map(len, in_service("trafo", "trafo3w"))),
+        "loads": sum(map(len, loads)),
+        "load_mw": round(float(sum(loads_mw)), 9),
         "min_voltage_pu": lowest_pu,
     }

@@ -2,15 +2,17 @@
 
 import inspect
 import random
+import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from itertools import product
 from json import JSONDecodeError
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from gridsim.errors import Fault, InputError, suggest
@@ -132,11 +134,13 @@ def _from_simbench(scenario: Scenario, code: str) -> Network:
         message = f"unknown SimBench code '{code}'. {suggest(code, known)}"
         raise InputError(scenario.fault("grid.network", message))
     folder = user_cache_path("gridsim") / f"simbench-{simbench.__version__}-{pp.__version__}"
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / f"{code}.lock"):
-        if not (saved := folder / f"{code}.json").exists():
-            net = simbench.get_simbench_net(code)
-            del net["profiles"]  # a year of them, which simbench_profiles.py reads faster
-            pp.to_json(net, str(unfinished := folder / f"{code}.part"))
-            unfinished.replace(saved)
-    return read_network(saved)
+    with suppress(InputError):  # it is absent or damaged
+        return read_network(folder / f"{code}.json")
+    net = simbench.get_simbench_net(code)
+    del net["profiles"]  # a year of them, which simbench_profiles.py reads faster
+    with TemporaryDirectory() as scratch:
+        pp.to_json(net, str(extracted := Path(scratch, f"{code}.json")))
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copy(extracted, folder)
+        return read_network(extracted)

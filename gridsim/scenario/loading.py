@@ -95,7 +95,15 @@ def _pinned(scenario: Scenario, overrides: Mapping[str, Any]) -> Scenario:
     """An override of a swept key fixes it. One that the sweep would overrule is refused."""
     from gridsim.scenario.sweep import overruled  # which imports this module
 
-    if pinned := {key: [value] for key, value in overrides.items() if key in scenario.sweep}:
+    pinned: dict[str, list[Any]] = {}
+    for key, value in overrides.items():
+        if key in scenario.sweep:
+            pinned[key] = [value]
+        elif key == "sweep":  # a list replaces an earlier value, as it does the file's
+            pinned.clear()
+        elif key.startswith("sweep."):
+            pinned.pop(key.removeprefix("sweep."), None)
+    if pinned:
         scenario = revise(scenario, {"sweep": scenario.sweep | pinned})
     if faults := overruled(scenario, overrides):
         raise InputError(*faults)

@@ -91,7 +91,7 @@ def overruled(scenario: Scenario, overrides: Mapping[str, Any]) -> list[Fault]:
             around = path.startswith(f"{key}.") and (
                 reduce(_child, path.removeprefix(f"{key}.").split("."), value) is not None
             )
-            if key != swept and "sweep" not in overrides and (inside or around):
+            if key != swept and (inside or (around and "sweep" not in overrides)):
                 message = f"the sweep sets this too. Use --set 'sweep.{swept}=[...]' instead."
                 faults.append(scenario.fault(key, message))
     return list(dict.fromkeys(faults))

@@ -138,6 +138,18 @@ def test_an_override_pins_a_swept_key():
     assert ev9(sweep | {"fleet.count": 4}).sweep == {"fleet.count": [4]}
 
 
+@pytest.mark.parametrize(
+    "sweep", [{"sweep": {"fleet.count": [3, 6]}}, {"sweep.fleet.count": [3, 6]}]
+)
+def test_a_list_that_follows_a_value_is_swept(sweep):
+    assert ev9({"fleet.count": 4} | sweep).sweep == {"fleet.count": [3, 6]}
+
+
+def test_an_override_that_a_new_sweep_would_undo_is_refused():
+    with pytest.raises(InputError, match="the sweep sets this too"):
+        ev9({"sweep": {"methods.*.alpha": [0.1, 0.2]}, "methods.dwl.alpha": 0.3})
+
+
 def dotted_keys(data, prefix=""):
     for key, value in data.items():
         yield f"{prefix}{key}"

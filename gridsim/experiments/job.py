@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ class Job:
     study: Study
     pack_from_bytes: float  # a run with this much in its tables is to go to the disk
     shared_folder: Path | None = None
-    _collected_at_bytes: int = 0
+    _collected_at_bytes: ClassVar[int] = 0  # for the process, as earlier studies leave models too
 
     def perform(self, task: Task) -> Finished:
         """Raises nothing but an interrupt."""
@@ -83,12 +83,13 @@ class Job:
         keeps = {"full": True, "first_run": run == 0, "grid": name != "agents", "none": False}
         return "step" not in table or keeps[self.study.scenario.detail]
 
-    def _free_earlier_runs(self) -> None:
+    @classmethod
+    def _free_earlier_runs(cls) -> None:
         """A model and its agents form a cycle, and Python's collector counts objects, not bytes."""
-        self._collected_at_bytes = self._collected_at_bytes or resident_bytes()
-        if resident_bytes() > GROWTH * self._collected_at_bytes:
+        cls._collected_at_bytes = cls._collected_at_bytes or resident_bytes()
+        if resident_bytes() > GROWTH * cls._collected_at_bytes:
             gc.collect()
-            self._collected_at_bytes = resident_bytes()
+            cls._collected_at_bytes = resident_bytes()
 
 
 def _is_under(outcome: Outcome, limit_bytes: float) -> bool:

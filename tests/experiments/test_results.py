@@ -162,12 +162,14 @@ def test_finished_models_do_not_pile_up(lab, monkeypatch):
 
     monkeypatch.setattr(Simulation, "evaluate", counted)
     monkeypatch.setattr(job, "GROWTH", 1 + 30e6 / job.resident_bytes())
+    monkeypatch.setattr(job.Job, "_collected_at_bytes", 0)
     gc.disable()  # as a long compiled run makes too few objects to set it off
     try:
-        gridsim.run(lab.scenario({"sweep": {}, "runs": 1}), jobs=1)
+        for _ in range(2):  # nor from one study to the next
+            gridsim.run(lab.scenario({"sweep": {}, "runs": 1}), jobs=1)
     finally:
         gc.enable()
-    assert counts == [1, 1]
+    assert counts == [1] * 4
 
 
 def test_open_results_never_show_a_later_study_s_rows(lab):

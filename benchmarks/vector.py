@@ -1,6 +1,6 @@
 """Charger-steps a second through `ChargingVectorEnv`, beside EV2Gym.
 
-Actions are random. Observations, rewards and resets are all timed.
+Actions are random. Observations, rewards and resets are all timed. The best of three counts.
 """
 
 from time import perf_counter
@@ -37,19 +37,21 @@ def rate(streets, chargers, changes=(), **keys):
     actions = [env.action_space.sample() for _ in range(97)]
     env.reset()
     env.step(actions[0])  # which compiles
-    started = perf_counter()
-    env.reset()
-    for step in range(DAYS * STEPS_PER_DAY):
-        env.step(actions[step % len(actions)])
-    seconds = perf_counter() - started
+    seconds = []
+    for _ in range(3):
+        started = perf_counter()
+        env.reset()
+        for step in range(DAYS * STEPS_PER_DAY):
+            env.step(actions[step % len(actions)])
+        seconds.append(perf_counter() - started)
     env.close()
-    return streets * chargers * DAYS * STEPS_PER_DAY / seconds
+    return streets * chargers * DAYS * STEPS_PER_DAY / min(seconds)
 
 
 if __name__ == "__main__":
     one_core()
     print_machine("ev2gym", "gymnasium")
-    peer, rows = max(ev2gym_rate(1000, 2) for _ in range(2)), []
+    peer, rows = max(ev2gym_rate(1000, 2) for _ in range(3)), []
     for title, (task, sizes) in TASKS.items():
         for streets, chargers, threads in sizes:
             rates = [

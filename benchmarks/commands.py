@@ -26,6 +26,7 @@ def measure(arguments, folder, cache, root=ROOT):
     environment = os.environ | {
         "NUMBA_CACHE_DIR": str(Path(folder, cache)),
         "PYTHONPATH": os.pathsep.join(map(str, (root, root / "adapters"))),
+        "PYTHONDONTWRITEBYTECODE": "",  # an installed package has its bytecode
     }
     started, before_s, peak = perf_counter(), sum(os.times()[2:4]), 0
     process = psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)

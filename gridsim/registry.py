@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from importlib import import_module
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -26,6 +27,7 @@ DISPATCH_REWARDS = "dispatch.reward"
 
 def case_class(kind: str) -> "type[Case]":
     """The class that reads and simulates scenarios of this kind."""
+    import_module("mesa")  # first: it inspects the stack, which is slow deep in other imports
     return resolve_name(KINDS[kind])
 
 

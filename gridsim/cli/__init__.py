@@ -19,7 +19,7 @@ __all__ = ["authoring", "main", "running", "viewing"]
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 when done, 1 if the run failed, and 2 for bad input."""
     if own_process := arguments is None:  # not called from a program that does other things
-        gc.set_threshold(100_000, 50)  # the imports make a million objects, and next to no garbage
+        gc.set_threshold(1_000_000)  # the imports make half as many objects, and next to no garbage
         atexit.register(gc.freeze)  # nor need they be scanned on the way out
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as in every run; idle threads spin
         if isinstance(sys.stdout, TextIOWrapper):

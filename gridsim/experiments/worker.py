@@ -68,7 +68,7 @@ def _serve(pipe: Any, parent_pid: int, job: "Job | None") -> None:
 
 
 def _receive_job(pipe: Any) -> "Job | None":
-    gc.set_threshold(100_000, 50)  # the imports make a million objects, and next to no garbage
+    gc.set_threshold(1_000_000)  # the imports make half as many objects, and next to no garbage
     from gridsim.experiments.shipment import receive
 
     try:

@@ -36,6 +36,14 @@ def test_every_engine_gives_the_same_results(scenario, engine):
     assert_same_results(gridsim.run(scenario()), gridsim.run(scenario(engine=engine)))
 
 
+@both_kinds
+def test_a_learners_later_runs_stay_in_the_compiled_loop_and_give_the_same_results(scenario):
+    models = [model_of(scenario(engine=engine), run=1) for engine in ("auto", "mesa")]
+    outcomes = [model.perform() for model in models]
+    assert models[0].steps == 0 < models[1].steps
+    assert outcomes[0].tables["agents"].equals(outcomes[1].tables["agents"])
+
+
 def test_a_change_that_the_rules_for_plain_cars_would_miss_is_refused():
     devices = model_of(ev9()).street.devices
     devices[0].discharge_kw, devices[0].rated_kw = 0.0, 3.0

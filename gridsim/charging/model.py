@@ -61,7 +61,7 @@ class ChargingModel(Simulation):
     def __init__(self, case: "ChargingCase", label: str, run: int = 0, outside: Any = None) -> None:
         """`outside` is the `Controller` that stands for an RL environment's learners."""
         super().__init__(case, label, run)
-        self.label, self.run, kind = label, run, outside or self.agent_class
+        self.label, kind = label, outside or self.agent_class
         self.audited_runs = range(run, run + 1)  # whose sampled steps are kept: see repeats.py
         self._in_batch = issubclass(kind, Controller)
         self.agent_class = Charger if self._in_batch else kind

@@ -131,6 +131,7 @@ class Simulation(mesa.Model, ABC):
     def __init__(self, case: Case, label: str, run: int) -> None:
         super().__init__(rng=int(case.seeds(run, "mesa").generate_state(1)[0]))
         self.case: Any = case
+        self.run = run
         self.method: Any = case.scenario.methods[label]
         self.agent_class: Any = agent_classes(case.scenario.kind)[self.method.type]
         self.env = simpy.Environment()
@@ -240,7 +241,9 @@ class Simulation(mesa.Model, ABC):
     def evaluate(self) -> Outcome:
         """Play the evaluation episodes without learning or exploring, and measure them."""
         self.start(learning=False)
-        self._play(self.evaluation_episodes, self._use_compiled_loop("compiled"))
+        # A learner's loop is compiled already. A rule's would take longer to compile than it saves.
+        engines = ["auto"] if self.run > 0 and self.episodes_trained else []
+        self._play(self.evaluation_episodes, self._use_compiled_loop("compiled", *engines))
         metrics, tables = self.measure()
         agent_steps = self.episodes_trained * self.steps_per_episode * len(self._ours or ())
         metrics |= {"train_s": self.train_s, "train_agent_steps": agent_steps}

@@ -108,8 +108,8 @@ class Scenario(Section):
     runs: Count = 1
     """Independent repeats of each method."""
     engine: Literal["auto", "mesa", "compiled"] = "auto"
-    """`auto` trains in the compiled loop and evaluates with Mesa agents. The numbers are the same
-    under all three."""
+    """`auto` trains in the compiled loop and evaluates with Mesa agents, except that a learner's
+    later runs stay in the loop. The numbers are the same under all three."""
     detail: Literal["full", "first_run", "grid", "none"] = "full"
     """Which per-step rows are kept: all, those of run 0, all but the agents', or none."""
     methods: Methods

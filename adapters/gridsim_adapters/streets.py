@@ -126,6 +126,7 @@ class Run:
         self.episode = Episode(
             model.linked,
             self.progress,
+            self.actions,
             Link(Batch.play_decisions, self.batch),
             Link(Payroll.pay, Payroll(model.street, model.environment.flow, rated, paid)),
         )

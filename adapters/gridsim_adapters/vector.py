@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,6 +20,7 @@ from gridsim.charging.features import SIGNALS
 from gridsim.charging.model import ChargingModel
 from gridsim.engine.binding import BoundKernels
 from gridsim.engine.copies import Copies, replaced
+from gridsim.engine.rounds import LEADER, create_counters
 from gridsim.errors import InputError, RunError, suggest
 from gridsim.grid.solvers.abreast import create_abreast
 from gridsim.scenario.base import Scenario
@@ -176,10 +175,12 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
         visits = run.model.environment.visits
         roomy = replaced(run.episode, visits, room_for_visits(self.task.case))
         self._episodes = Copies(roomy, other.episode, self.num_envs)
-        self._actions, self._rewards = (self._episodes.rows(a) for a in (run.actions, run.rewards))
+        self._actions = np.zeros((self.num_envs, len(self.agents)))
+        self._rewards, self._round = self._episodes.rows(run.rewards), 0
         bounds = as_records(self.task.bounds, self.features)
         self._row = bounds.dtype
-        ac, shared = run.episode.linked.solving.state, (self._episodes, bounds, self._outcomes)
+        ac, counters = run.episode.linked.solving.state, create_counters(self.threads)
+        shared = self._episodes, bounds, self._actions, self._outcomes, counters
         self._kernels = [  # by thread
             BoundKernels(Streets(*shared, create_abreast(self._episodes, ac, self.power_flow)))
             for _ in range(self.threads)
@@ -202,16 +203,16 @@ class ChargingVectorEnv(VectorEnv[Rows, Any, Any]):
         """Step every street, and give what it then sees."""
         seen = np.empty((*self._actions.shape, len(self.features)), np.float32)
         rows = np.ndarray(seen.shape[:2], self._row, seen)
-        edges = pairwise(self.num_envs * part // self.threads for part in range(self.threads + 1))
-        own, *parts = (
-            partial(k[advance_all], rows, *e) for k, e in zip(self._kernels, edges, strict=True)
-        )
+        self._round += 1
+        own, *parts = (kernels[advance_all] for kernels in self._kernels)
         if parts:
             self._pool = self._pool or ThreadPoolExecutor(len(parts))
-        others = [self._pool.submit(part) for part in parts]
-        highest = max([own(), *(other.result() for other in others)])
-        self._ended = np.flatnonzero(self._outcomes).tolist() if highest else []
-        if highest == DIVERGED:
+        others = [self._pool.submit(part, rows, n, self._round) for n, part in enumerate(parts, 1)]
+        if not own(rows, LEADER, self._round):
+            for other in others:
+                other.result()
+        self._ended = self._outcomes.nonzero()[0].tolist()
+        if self._ended and self._outcomes.max() == DIVERGED:
             with self._model(int(self._outcomes.argmax())) as model:
                 self.close_extras()
                 raise model.diverged()

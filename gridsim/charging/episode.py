@@ -7,9 +7,18 @@ import numpy as np
 from gridsim.charging.batch import observe
 from gridsim.charging.compiled import Linked
 from gridsim.charging.environment import step
-from gridsim.engine.kernels import Ints, Records, kernel, kernel_methods, layout, parallel_kernel
+from gridsim.engine.kernels import (
+    Floats,
+    Ints,
+    Records,
+    kernel,
+    kernel_methods,
+    layout,
+    parallel_kernel,
+)
 from gridsim.engine.lanes import LANES
 from gridsim.engine.reference import Link, States, call
+from gridsim.engine.rounds import begin_round, end_round
 from gridsim.grid.solvers.abreast import Abreast
 
 GOES_ON, ENDED, DIVERGED = range(3)
@@ -24,6 +33,7 @@ class Episode(NamedTuple):
 
     linked: Linked
     progress: Records
+    decisions: Floats
     playing: Link  # see batch.py
     paying: Link  # see rewards.py
 
@@ -69,23 +79,32 @@ class Episode(NamedTuple):
 class Streets(NamedTuple):
     episodes: States
     bounds: Records
+    actions: Floats  # by street and device
     outcomes: Ints
+    counters: Ints  # see rounds.py
     abreast: Abreast
 
 
 @parallel_kernel
-def advance_all(streets: Streets, observations: Records, first: int, end: int) -> int:
-    """Step these streets, and observe them. Returns the highest of their outcomes."""
-    highest = GOES_ON
-    for number in range(first, end):
-        if len(streets.abreast.inputs) and (number - first) % LANES == 0 and number + LANES <= end:
-            _solve_abreast(streets, number)
-        episode = streets.episodes[number]
-        streets.outcomes[number] = episode.advance()
-        episode.progress[0].flow = ALONE
-        observe(episode.linked.environment.street, streets.bounds, observations[number])
-        highest = max(highest, streets.outcomes[number])
-    return highest
+def advance_all(streets: Streets, observations: Records, thread: int, round_number: int) -> bool:
+    """Step this thread's streets, and observe them. True if it has seen the round end."""
+    begin_round(streets.counters, thread, round_number)
+    count, threads = len(streets.outcomes), len(streets.counters)
+    first, end = count * thread // threads, count * (thread + 1) // threads
+    for start in range(first, end, LANES):
+        group = range(start, min(start + LANES, end))
+        for number in group:
+            decisions, given = streets.episodes[number].decisions, streets.actions[number]
+            for device in range(len(decisions)):
+                decisions[device] = given[device]
+        if len(streets.abreast.inputs) and start + LANES <= end:
+            _solve_abreast(streets, start)
+        for number in group:
+            episode = streets.episodes[number]
+            streets.outcomes[number] = episode.advance()
+            episode.progress[0].flow = ALONE
+            observe(episode.linked.environment.street, streets.bounds, observations[number])
+    return end_round(streets.counters, thread, round_number)
 
 
 @kernel

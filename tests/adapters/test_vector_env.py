@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import time
 
 import gymnasium
 import numpy as np
@@ -84,6 +85,23 @@ def test_power_flows_that_are_solved_four_at_once_are_those_solved_alone(grid):
     for number in range(4):
         own = np.array(list(flows(alone, number, actions[:, number, None])))
         np.testing.assert_array_equal(together[:, number], own[:, 0])
+
+
+@pytest.mark.parametrize("threads", [2, 3, 11])
+def test_threads_give_the_steps_of_one_whether_they_watch_or_sleep(threads):
+    """With more threads than cores, the leader also gives up watching."""
+    one, many = (ChargingVectorEnv(street(), 11, threads=count) for count in (1, threads))
+    actions = np.random.default_rng(0).integers(2, size=(120, 11, 9))
+
+    def play(env):
+        yield env.reset()[0]
+        for step, action in enumerate(actions):
+            time.sleep(0.005 * (step % 20 == 0))
+            yield from (result.copy() for result in env.step(action)[:4])
+        env.close()
+
+    for alone, shared in zip(list(play(one)), list(play(many)), strict=True):
+        np.testing.assert_array_equal(alone, shared)
 
 
 def test_the_cost_rewards_add_up_to_what_the_cars_paid():

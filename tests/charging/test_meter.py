@@ -60,6 +60,19 @@ def test_one_set_of_defaults_flattens_the_load_on_fresh_and_late_readings(
     assert shares[["user", "transformer", "predicted_load"]].min() > 0.03
 
 
+@pytest.mark.parametrize(("method", "most"), [("dwl", 1.7), ("meter_rule", 1.25)])
+def test_cars_catch_up_in_time_on_a_night_that_is_heavier_than_any_before(method, most, tmp_path):
+    """If they kept to their level until the guard started them, these would be 2.3 and 1.4."""
+    times = pd.date_range("2026-01-01 12:00", periods=12 * 96, freq="15min", name="time")
+    homes = {f"home_{n}_kw": np.where(times < times[-96], 1, 1.25) for n in range(40)}
+    pd.DataFrame(homes, times).to_csv(tmp_path / "homes.csv")
+    keys = {"base_load": str(tmp_path / "homes.csv"), "homes": 40, "grid": {"rating_kva": 630}}
+    keys |= {"fleet": {"count": 40, "charger_kw": 7.4}, "training_days": 11, "evaluation_days": 1}
+    own, central = (evaluate({"type": m}, **keys).metrics for m in (method, "valley_filling"))
+    assert own["peak_kw"] < most * central["peak_kw"]
+    assert own["unserved_kwh"] == 0
+
+
 @pytest.mark.parametrize("homes", [3, 400])
 @pytest.mark.parametrize("communication", [{"delay_minutes": 45}, {"loss": 1}])
 def test_no_fleet_herds_on_bad_links(homes, communication):

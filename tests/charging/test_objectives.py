@@ -14,6 +14,8 @@ USUAL |= {"transformer_load_kw": 10, "fill_level_kw": 12, "peak_kw": 11}
 # On the meter, it has half of its need, stay and valley left. The cars usually draw 8 kW.
 USUAL |= {"others_kw": 10, "level_kw": 12, "usual_cars_kw": 8, "voltage_margin_pu": 0.05}
 USUAL |= dict.fromkeys(["need_share", "stay_share", "valley_share"], 0.5)
+# It needs 2.5 times the planned rate, and so raises its level by 0.5 x (2.5 - 1.5) x 8 kW.
+BEHIND = {"stay_share": 0.2, "valley_share": 0.1}
 
 
 def features(**values):
@@ -64,6 +66,9 @@ def test_the_fill_level_policies(policy, seen, state, waiting, charging):
         ("transformer", {"others_kw": 33}, 15, 0, -10),  # at most
         ("transformer", {"others_kw": 35}, 15, 0, -20),  # and over 90% of the rating
         ("transformer", {"others_kw": 35, "level_kw": 38}, 3, -1, 0),  # waiting would be worse
+        ("transformer", BEHIND | {"others_kw": 14}, 4, -0.5, 0),  # (14 + 1 - 16) / 10, times 5
+        ("transformer", BEHIND | {"others_kw": 14, "meter_age_steps": 1}, 13, 0, -1.5),
+        ("transformer", BEHIND | {"others_kw": 35, "level_kw": 33}, 15, 0, -9.5),  # the rating
         ("predicted_load", {}, 7, 0, -0.14),
         ("predicted_load", {"valley_share": 0.26}, 2, -0.7, 0),
         ("price", {"price_score": 0.6}, 2, 0, -0.84),

@@ -19,6 +19,7 @@ OWN_CODE, VOLTAGE, SCARCITY = -1, 5, 6
 
 USER_GAIN, SHORTFALL_GAIN = 0.4, 50.0  # on schedule, and with no time to spare
 LEVEL_GAIN, MOST_LEVEL_GAIN, OVERLOAD_GAIN = 5.0, 10.0, 10.0
+LATE_RATIO, CATCH_UP = 1.5, 0.5  # see `catching_up`
 PAUSED_GAIN = 0.1  # the most for being under the level, if devices pause
 SCHEDULE_GAIN, LAG_ALLOWED = 3.5, 0.04
 PRICE_GAIN = 1.4  # for each standard deviation
@@ -37,6 +38,18 @@ def above_level(seen: Features) -> float:
 
 
 @kernel
+def catching_up(seen: Features) -> float:
+    """How far a car that has fallen behind raises its level, on the scale of `above_level`.
+
+    The night is then heavier than it had planned, and the other cars are likely to be behind too.
+    They would all start together at the last moment. On late readings, inertia spreads the starts.
+    """
+    cars_kw = max(seen.usual_cars_kw, 0.0) * (not seen.meter_age_steps)
+    behind = max(seen.need_share / max(seen.valley_share, seen.stay_share) - LATE_RATIO, 0.0)
+    return CATCH_UP * behind * cars_kw / (cars_kw + seen.charger_kw)
+
+
+@kernel
 def gain(seen: Features, objective: int) -> float:
     if objective == USER:  # the rate that it needs now, over that which it needed on arrival
         pace = min(seen.need_share / seen.stay_share, 2.0)
@@ -44,9 +57,8 @@ def gain(seen: Features, objective: int) -> float:
     if objective == TRANSFORMER:
         above = above_level(seen)
         overloads = above > 0 and seen.others_kw + seen.max_kw > SAFE_LOADING * seen.rating_kva
-        if (
-            seen.pauses and not seen.meter_age_steps
-        ):  # room below the level may yet be taken by those whose turns come later
+        above -= catching_up(seen)
+        if seen.pauses and not seen.meter_age_steps:  # later turns may yet take the room
             return -min(max(LEVEL_GAIN * above, -PAUSED_GAIN), MOST_LEVEL_GAIN)
         return -min(LEVEL_GAIN * above, MOST_LEVEL_GAIN) - OVERLOAD_GAIN * overloads
     if objective == PREDICTED_LOAD:

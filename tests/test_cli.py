@@ -124,7 +124,8 @@ def test_control_characters_do_not_reach_the_terminal(cli, no_report, caplog):
     text, shown = r"a\e[2J\x9b\rb", r"a\x1b[2J\x9b\rb"  # in YAML, and in the output
     methods = f'methods={{"{text}": {{type: dwl}}, other: {{type: timer}}}}'
     options = [*SHORT[:4], "--jobs", 1, "--set", methods, "--set", "training_days=1"]
-    Path("trace.csv").write_text("time,a\x1b[2J\x9bb\n2020-01-01 00:00,1\n2020-01-01 00:15,2\n")
+    trace = "time,a\x1b[2J\x9bb\n2020-01-01 00:00,1\n2020-01-01 00:15,2\n"
+    Path("trace.csv").write_text(trace, encoding="utf-8")
     outputs = [
         cli(EV9, *options)[1],
         cli("check", EV9, "--set", methods)[1],

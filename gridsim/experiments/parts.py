@@ -77,7 +77,8 @@ class Parts:
                 outcomes.append(Outcome(summary["metrics"], {}, summary["notices"]))
                 for name, rows in summary["rows"].items():
                     with archive.open(f"{name}.arrows") as member:
-                        schemas[name, rows > 0][pa.ipc.open_stream(member).schema] = None
+                        schema = pa.ipc.open_stream(member).schema.remove_metadata()
+                    schemas[name, rows > 0][schema] = None
                     holders[name] |= {row: task} if rows else {}
         for name, having in holders.items():
             own = schemas[name, True] or list(schemas[name, False])[:1]

@@ -169,16 +169,18 @@ def test_drivers_leave_early_and_only_the_optimum_knows(watch):
 
 
 def test_a_newcomer_is_taught_by_its_neighbours():
-    def newcomer(transfer):
+    def agreement(transfer, seed):
         method = {"type": "dwl", "transfer": transfer, "newcomers": {"training_days": 1}}
-        model = model_of(ev9(methods={"m": method}, training_days=15, engine="compiled"))
+        model = model_of(ev9(methods={"m": method}, training_days=15, engine="compiled", seed=seed))
         model.train(14)
         assert not model.chargers[8].q_values().any(axis=None)
         model.train()
         q = [(lambda q: np.sign(q.charge - q.wait))(c.q_values()) for c in model.chargers[7:]]
         return (q[0] == q[1])[q[0] != 0].mean()
 
-    assert newcomer("q+w") > 0.9 > 0.6 > newcomer("none")
+    taught, alone = ([agreement(kind, seed) for seed in range(8)] for kind in ("q+w", "none"))
+    assert min(taught) > 0.9
+    assert np.mean(alone) == approx(0.5, abs=0.15)  # little better than chance
 
 
 def test_cooperation_keeps_a_neighbours_voltage_up():

@@ -103,6 +103,7 @@ class ChargingCase(Case):
             ),
         )
         self.homes = create_homes(load_kw, calendar, households)
+        self.metered_kw = pd.Series(load_kw.to_numpy().sum(axis=1), load_kw.index)  # for `check`
         self.solver_class.check(scenario, self.feeder.for_solver)
         self.kvar_per_kw = demand.kvar_per_kw
         self.run_bytes += check_teams(self)

@@ -90,3 +90,11 @@ def _charging(case: Any) -> Iterator[str]:
         f"Days of training: {case.scenario.training_days}. Days of evaluation: "
         f"{case.scenario.evaluation_days}, from {start:%Y-%m-%d %H:%M}."
     )
+    metered_kw, last = case.metered_kw, case.time_of(case.evaluation_steps[-1])
+    if metered_kw.max() > metered_kw.loc[start:last].max():
+        yield (
+            f"The base load peaks outside them, at {metered_kw.idxmax():%Y-%m-%d %H:%M}. "
+            "evaluation_start moves them."
+        )
+    for notice in case.feeder.notices:
+        yield f"Note: {notice}"

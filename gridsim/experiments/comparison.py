@@ -32,7 +32,7 @@ def summary_tables(results: Results, tests: bool = True) -> Iterator[tuple[str, 
     """The title, cells and caption of each table that applies to these results."""
     yield "Comparison", comparison_table(results), caption(results)
     if len(table := capacity_table(results)):
-        text = f"Every run is within the limits up to this value: {_limits(results)}."
+        text = f"The limits are {_limits(results)}. Every run keeps them as far as a method holds."
         if len(spread := hosting_table(results)):
             table, text = table.merge(spread), text + _hosting_caption(results)
         title = f"Largest {results.swept[0]} within the limits"
@@ -143,7 +143,7 @@ def hosting_table(results: Results) -> pd.DataFrame:
 def _hosting_caption(results: Results) -> str:
     text = (
         " A run's own capacity is the last value before it first fails. Its percentiles over the "
-        "runs follow, then what most often fails first, and the mean costs at that capacity."
+        "runs follow, then what most often fails first, and what owners lack at that capacity."
     )
     group = results.swept[0].rpartition(".")[0]
     uptake = getattr(results.scenario, "uptakes", {}).get(group)

@@ -19,7 +19,10 @@ class Description(NamedTuple):
     central: bool = False  # whether it needs a controller that hears from every agent
 
 
-_LOCAL = "its own device, the clock, any tariff, its meters and a public forecast of the load"
+_LOCAL = (
+    "its own device, the clock, any tariff, a public forecast of the load and its transformer's "
+    "meter. On a weak network it also hears the other homes' voltages and the cables' loadings"
+)
 _EVERY_NEED = "every device's need and deadline, centrally"
 METHODS = {
     "charging": {
@@ -30,7 +33,9 @@ METHODS = {
         ),
         "timer": Description("Waits for the off-peak hours", "the clock"),
         "probabilistic": Description("Charges at random times", "its own device"),
-        "meter_rule": Description("A fixed rule in each device, on what DWL knows", _LOCAL),
+        "meter_rule": Description(
+            "Each device follows a fixed rule that shifts its power to where there is room", _LOCAL
+        ),
         "dwl": Description(
             "Distributed W-Learning: each device learns a policy for each objective, and which "
             "one to obey",

@@ -24,7 +24,8 @@ def street():
 @pytest.fixture
 def place(scenario):
     def build(net, homes, traces=None, **keys):
-        return add_homes(scenario, FeederGrid(**keys), net, homes, traces)
+        meters = traces and tuple(f"meter {number}" for number in range(traces))
+        return add_homes(scenario, FeederGrid(**keys), net, homes, meters)
 
     return build
 

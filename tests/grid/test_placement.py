@@ -55,6 +55,8 @@ def test_homes_at_buses_join_the_loads_there(street, place):
         "phase": ["b", "c", "b"],
         "bus_name": ["home 6", "home 1", "home 6"],
         "distance_km": approx([street.line.length_km[:n].sum() for n in (6, 1, 6)]),
+        "load_name": [""] * 3,
+        "meter": [""] * 3,
     }
     assert feeder.net.load.p_mw.sum() == approx(0.006)
     assert "single-phase" in PandapowerSolver(feeder).notices[-1]

@@ -15,6 +15,7 @@ from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.distribution.placement import (
     LOAD_TABLES,
     Depots,
+    Meters,
     place_depots,
     place_homes,
 )
@@ -35,18 +36,17 @@ def build_feeder(
     scenario: Scenario,
     grid: FeederGrid,
     homes: int,
-    traces: int | None = None,
+    meters: Meters = None,
     depots: Depots = (),
     profiled: pd.DataFrame | None = None,
 ) -> Feeder:
     """The scenario's network with its homes, and then its depots.
 
-    `traces` counts the columns of the base load. If it is 0, each home keeps the load whose place
-    it takes. `profiled` has the elements that follow series, as `Profiles.elements`.
+    `profiled` has the elements that follow series, as `Profiles.elements`.
     """
     if grid.script:
         net = solver_class(scenario, grid.solver).read_script(scenario)
-        return add_homes(scenario, grid, net, homes, traces, depots)
+        return add_homes(scenario, grid, net, homes, meters, depots)
     source, followers = grid.network, profiled is not None and profiled.to_csv()
 
     def build() -> Feeder:
@@ -55,10 +55,10 @@ def build_feeder(
             if source
             else generate_network(homes or 1, grid.rating_kva)
         )
-        return add_homes(scenario, grid, net, homes, traces, depots, profiled)
+        return add_homes(scenario, grid, net, homes, meters, depots, profiled)
 
     inputs = grid.model_dump_json(), source and network_key(source), followers
-    return cached(build, *inputs, homes, traces, depots)
+    return cached(build, *inputs, homes, meters, depots)
 
 
 def add_homes(
@@ -66,26 +66,26 @@ def add_homes(
     grid: FeederGrid,
     net: Network,
     homes: int,
-    traces: int | None = None,
+    meters: Meters = None,
     depots: Depots = (),
     profiled: pd.DataFrame | None = None,
 ) -> Feeder:
     """Put the homes on this network, which the feeder then owns."""
     import pandapower as pp
 
-    topology, keeps_loads = Topology(net), traces == 0
+    topology, keeps_loads = Topology(net), meters == ()
     if not topology.live.any():
         message = "nothing supplies it. Put an external grid (ext_grid) in service."
         raise InputError(scenario.fault("grid.network", message))
     net.pop("profiles", None)
     spared = spared_loads(profiled, keeps_loads)
-    places = place_homes(scenario, grid, topology, homes, traces, spared)
+    places, ordered, notices = place_homes(scenario, grid, topology, homes, meters, spared)
     places = pd.concat([places, *place_depots(scenario, topology, depots)], ignore_index=True)
     sites, terms, home_terms = attach_series(scenario, grid, net, places, profiled, keeps_loads)
     for table in LOAD_TABLES:
         if len(replaced := places.label[places.table == table].unique()):
             net[table] = net[table].drop(replaced)
-    notices = scale_background(grid, topology)
+    notices += scale_background(grid, topology)
     buses, site_buses = places.bus.to_numpy(np.int64), sites.bus.to_numpy(np.int64)
     if move_dependent_loads(topology, loaded := np.append(buses, site_buses)):
         topology = Topology(net)
@@ -115,6 +115,9 @@ def add_homes(
         home_loads=loads,
         home_transformers=home_transformers,
         home_phases=places.phase.to_numpy(np.int64),
+        load_names=tuple(places.name.where(places.table != "bus", "")),
+        meters=tuple(ordered),
+        households=homes,
         transformers=transformers,
         branches=tuple(branches),
         buses=tuple(live),

@@ -71,8 +71,10 @@ class Demand:
                 "fewer homes and cars, or give a base_load."
             )
             raise InputError(scenario.fault("homes", message))
-        traces, elements = 0 if base_kw is None else self.columns, profiles and profiles.elements
-        feeder = build_feeder(scenario, self._grid, homes, traces, depots, elements)
+        meters, elements = () if base_kw is None else tuple(base_kw), profiles and profiles.elements
+        feeder = build_feeder(scenario, self._grid, homes, meters, depots, elements)
+        if base_kw is not None and feeder.meters != meters:
+            base_kw = base_kw[list(feeder.meters)]
         if not profiles:
             return feeder, base_kw
         feeder = feeder.following(profiles.factors.loc[steps], self._step_s)

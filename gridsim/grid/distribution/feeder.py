@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,6 +33,9 @@ class Feeder(HoldsNetwork):
     home_loads: Indices  # each home's row label in `net.load`
     home_transformers: Indices  # each home's position in `transformers`
     home_phases: Indices  # 0, 1 or 2 for a, b or c; -1 for a balanced three-phase home
+    load_names: tuple[str, ...]  # of the load that each home replaces, if it has one
+    meters: tuple[str, ...]  # the base load's columns, which the homes take in turn
+    households: int  # the homes after these are depots
     transformers: tuple[Transformer, ...]  # those that supply homes
     branches: tuple[Element, ...]  # every other line and transformer that has a rating
     buses: tuple[Element, ...]  # those that are live
@@ -138,6 +142,7 @@ class Feeder(HoldsNetwork):
     def describe_homes(self) -> pd.DataFrame:
         """Where each home is."""
         names = np.array([transformer.name for transformer in self.transformers], object)
+        meters = list(islice(cycle(self.meters), self.households))
         return pd.DataFrame(
             {
                 "home": np.arange(len(self.home_loads)),
@@ -146,5 +151,7 @@ class Feeder(HoldsNetwork):
                 "phase": np.array(["a", "b", "c", "abc"], object)[self.home_phases],
                 "bus_name": self.home_bus_names,
                 "distance_km": self.home_distances_km,
+                "load_name": self.load_names,
+                "meter": meters + [""] * (len(self.home_loads) - len(meters)),
             }
         )

@@ -13,12 +13,14 @@ from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.distribution.topology import Indices, Topology
 from gridsim.grid.elements import Network
 from gridsim.scenario.base import Scenario
+from gridsim.scenario.reading.names import columns_named
 
 BALANCED = -1  # the phases a, b and c are 0, 1 and 2
 LOW_VOLTAGE_KV = 1.0
 LOAD_TABLES = ("load", "asymmetric_load")
 
 Depots = tuple[tuple[str, int | str], ...]  # the key that names each, and its bus
+Meters = tuple[str, ...] | None  # the base load's columns; if empty, homes keep their places' loads
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -33,23 +35,45 @@ def place_homes(
     grid: FeederGrid,
     topology: Topology,
     homes: int,
-    traces: int | None,
+    meters: Meters,
     spared: Collection[tuple[str, int]] = (),
-) -> pd.DataFrame:
-    """Each home's `bus` and `phase`, and the `table` and `label` of any load that it replaces."""
+) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """The homes' places, the order in which they take the meters, and any notice of that.
+
+    A place has a `bus` and a `phase`, and the `table`, `label` and `name` of any load replaced.
+    """
     listed = grid.loads or grid.buses
     places = find_places(scenario, grid, topology, spared) if homes or listed else _buses(topology)
     if listed and len(places) > homes:
         count, key = len(places), "grid.loads" if grid.loads else "grid.buses"
         message = f"it lists {count} places for {homes} homes. Set homes: {count}, or list fewer."
         raise InputError(scenario.fault(key, message))
-    if not (listed or grid.script or traces == len(places) == homes):
-        places = places.iloc[spread_order(len(places))]
-    places = places.iloc[np.arange(homes) % len(places)]
-    if grid.phases:
-        turns = [BALANCED] if grid.phases == "balanced" else list(map("abc".index, grid.phases))
-        places = places.assign(phase=np.resize(turns, homes))
-    return places
+    own = pd.Series(columns_named(meters or (), places.name), dtype=object)
+    named = (own.notna() & ~own.duplicated(keep=False)).to_numpy() & (homes > 0)
+    paired = len(meters or ()) == len(places) == homes
+    order = np.arange(len(places)) if listed or grid.script or paired else spread_order(len(places))
+    order = order[np.argsort(~named[order], kind="stable")]  # the first homes take the meters
+    rounds, place = np.divmod(np.arange(homes), len(places))
+    chosen = places.iloc[order[place]]
+    if grid.phases:  # homes that stand for known loads take turns as those loads are listed
+        turns = rounds * len(places) + (order[place] if named.any() or meters == () else place)
+        phases = [BALANCED] if grid.phases == "balanced" else list(map("abc".index, grid.phases))
+        chosen = chosen.assign(phase=np.take(phases, turns, mode="wrap"))
+    ordered = list(dict.fromkeys([*own[order[: named.sum()]], *(meters or ())]))
+    guessed = paired and homes > 1 and (places.name != "").any() and not listed
+    return chosen, ordered, _pairing(ordered, chosen, named.sum()) if named.any() or guessed else []
+
+
+def _pairing(meters: list[str], places: pd.DataFrame, named: int) -> list[str]:
+    """A notice of where the meters are. The first so many of them are `named` for their places."""
+    names = places.name.mask(places.name == "", places.table + " " + places.label.astype(str))
+    pairs = [f"{meter} at {name}" for meter, name in zip(meters, names, strict=False)][named:]
+    if not named:
+        return [
+            f"No meter of base_load has a load's name, so they pair up in order: {some(pairs, 3)}."
+        ]
+    rest = f" The others take the next places: {some(pairs, 3)}." if pairs else ""
+    return [f"{named:,} of base_load's {len(meters):,} meters are placed by name.{rest}"]
 
 
 def find_places(

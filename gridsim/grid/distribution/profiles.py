@@ -1,7 +1,6 @@
 """Reads `grid.profiles`, and finds the elements of the network that follow each series."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +18,7 @@ from gridsim.grid.elements import Network, depends_on_voltage
 from gridsim.grid.networks import simbench_profiles as simbench
 from gridsim.grid.networks.loading import network_key, shared_network
 from gridsim.scenario.base import Scenario
-from gridsim.scenario.reading.names import plain, spaced
+from gridsim.scenario.reading.names import columns_named, spaced
 from gridsim.scenario.reading.recording import Recording
 from gridsim.scenario.reading.resampling import on_steps
 from gridsim.scenario.reading.units import load_unit
@@ -29,8 +28,6 @@ from gridsim.scenario.traces import EXPORTS_FIX, read_power_kw, read_series
 YEAR = pd.Timedelta(days=365.2425)
 WEEK = pd.Timedelta(weeks=1)
 MOST_SCALING = 10  # a larger factor is surely a percentage or a power
-
-_QUANTITY = "[km]|[km]?wh?|h|(kilo|mega)?watts?|hours?|in|p|active|power|energy|output"
 
 # By the key of a `Profile`: what one is called, its tables, and the sign of its consumption.
 KINDS = {
@@ -143,14 +140,11 @@ def _match(
 ) -> list[str]:
     """Each element's column: the one with its name or index, or else they pair up in order."""
     columns = list(power_kw)
-    by_name = {plain(name): column for column in columns for name in _names_in(column)}
     names = [name or f"{called} {label}" for name, label in zip(rows.name, rows.label, strict=True)]
-    found: list[Any] = [by_name.get(plain(name)) for name in names]
+    found: list[Any] = columns_named(columns, names)
     if not any(found):
-        found = [
-            by_name.get(f"{label}") or by_name.get(plain(f"{called} {label}"))
-            for label in rows.label
-        ]
+        forms = (rows.label.map(f"{word}{{}}".format) for word in ("", f"{called} "))
+        found = [a or b for a, b in zip(*(columns_named(columns, f) for f in forms), strict=True)]
     if all(found) and len(set(found)) == len(found):
         if unused := [column for column in columns if column not in found]:
             notices.append(f"{trace.file.name}: Left out: {some(unused)}.")
@@ -176,15 +170,6 @@ def _match(
         pairs = (f"{name} follows {column}" for name, column in zip(names, columns, strict=True))
         notices.append(f"{trace.file.name}: {some(pairs, 3)}.")
     return columns
-
-
-def _names_in(header: str) -> Iterator[str]:
-    """A header without the words of its quantity, as in `farm power (kW)`, and then with them."""
-    words = spaced(header).split()
-    if words and re.fullmatch(_QUANTITY, words[-1]):
-        yield from _names_in(" ".join(words[:-1]))
-    if words:
-        yield header
 
 
 def _in_common(

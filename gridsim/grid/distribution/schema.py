@@ -90,7 +90,8 @@ class FeederGrid(Section):
     """The federation of `solver: helics`. By default, gridsim starts a pandapower federate."""
     loads: Places | None = None
     """The network's loads that the homes replace, in the homes' order, by index or by name.
-    `house *` stands for every match. By default, gridsim spreads the homes over the loads."""
+    `house *` stands for every match. By default, gridsim spreads the homes over the loads. Either
+    way, a meter that has a load's name goes to that load."""
     buses: Places | None = None
     """Instead of `loads`: the buses at which homes are added, beside the network's own loads."""
     phases: Phases | None = None

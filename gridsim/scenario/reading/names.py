@@ -1,9 +1,11 @@
 """Names of columns, homes and units, in the forms in which they are shown and matched."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from math import isnan
 from unicodedata import normalize
+
+_QUANTITY = "[km]|[km]?wh?|h|(kilo|mega)?watts?|hours?|in|p|active|power|energy|output"
 
 
 def as_name(cell: object) -> str | None:
@@ -42,3 +44,23 @@ def spelt_alike(cells: Iterable[object]) -> list[str | None]:
         name and first.setdefault(normalize("NFKC", name).casefold().removesuffix("."), name)
         for name in map(as_name, cells)
     ]
+
+
+def columns_named(columns: Sequence[str], names: Iterable[str]) -> list[str | None]:
+    """The column that each name heads, if any. The closest spelling wins: `1.12` is not `11.2`."""
+    forms = [(name, column) for column in columns for name in _names_in(column)]
+    by_words, by_letters = ({key(name): own for name, own in forms} for key in (spaced, plain))
+    names = list(names)
+    closest = [by_words.get(spaced(name)) for name in names]
+    taken = set(closest)
+    loose = (by_letters.get(plain(name)) for name in names)
+    return [a or (None if b in taken else b) for a, b in zip(closest, loose, strict=True)]
+
+
+def _names_in(header: str) -> Iterator[str]:
+    """A header without the words of its quantity, as in `farm power (kW)`, and then with them."""
+    words = spaced(header).split()
+    if words and re.fullmatch(_QUANTITY, words[-1]):
+        yield from _names_in(" ".join(words[:-1]))
+    if words:
+        yield header

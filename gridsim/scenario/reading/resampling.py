@@ -10,6 +10,7 @@ from gridsim.scenario.reading.recording import Recording
 from gridsim.scenario.reading.timeline import HOUR, clock_changes
 from gridsim.scenario.sources import TraceFile
 
+_LONG_GAP = 3 * HOUR
 _NIGHT = 2 * HOUR  # either side of a clock change; load in it is stretched to fit the clock
 
 
@@ -58,12 +59,23 @@ def _without_gaps(trace: TraceFile, recording: Recording) -> pd.DataFrame:
     if trace.gaps == "refuse":
         fix = "Set `gaps` to interpolate, previous_day or zero."
         raise trace.error(f"readings are missing in {where}. {fix}")
-    recording.notices.append(f"Gaps are filled ({trace.gaps}) in {where}.")
+    recording.notices.append(f"Gaps are filled ({trace.gaps}) in {where}.{_longest(recording)}")
     if trace.gaps == "zero":
         return readings.fillna(0.0)
     if trace.gaps == "previous_day":
         readings = readings.groupby(readings.index - readings.index.normalize()).ffill()
     return readings.interpolate(limit_direction="both")
+
+
+def _longest(recording: Recording) -> str:
+    """A sentence on the longest gap, if it is so long that the filling shapes the load."""
+    missing = recording.readings.isna().to_numpy().T
+    column, edges = np.nonzero(np.diff(missing, prepend=False, append=False))
+    steps = edges[1::2] - edges[::2]
+    if (length := steps.max() * recording.step) <= _LONG_GAP:
+        return ""
+    name = recording.readings.columns[column[2 * steps.argmax()]]
+    return f" The longest lasts {length / HOUR:,g} hours, in {name}."
 
 
 def _in_recorded_steps(

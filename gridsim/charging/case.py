@@ -14,7 +14,7 @@ from gridsim.charging.controllers.saved import read_saved
 from gridsim.charging.controllers.team import built_in_policies, check_teams, winner_names
 from gridsim.charging.features import Features
 from gridsim.charging.inputs.conditions import read_conditions
-from gridsim.charging.inputs.equipment import draw_devices, find_depots, read_groups
+from gridsim.charging.inputs.equipment import draw_devices, find_depots, find_stations, read_groups
 from gridsim.charging.inputs.extremes import extreme_loads_kw
 from gridsim.charging.inputs.homes import (
     Inputs,
@@ -95,13 +95,14 @@ class ChargingCase(Case):
         self.run_bytes, depots = self._street_bytes(households), find_depots(scenario)
         if not (households or depots):
             raise InputError(scenario.fault("homes", "there is no home and no depot. Add some."))
-        self.groups, (self.conditions, self.expected, notices), (self.feeder, load_kw) = gather(
+        groups, (self.conditions, self.expected, notices), (self.feeder, load_kw) = gather(
             lambda: read_groups(scenario, calendar, households, charges, counts),
             lambda: read_conditions(scenario, calendar),
             lambda: demand.place(
                 households, depots, calendar.time_of(np.arange(self.evaluation_steps.stop))
             ),
         )
+        self.groups = [find_stations(group, self.feeder) for group in groups]
         self.homes = create_homes(load_kw, calendar, households)
         self.metered_kw = pd.Series(load_kw.to_numpy().sum(axis=1), load_kw.index)  # for `check`
         self.solver_class.check(scenario, self.feeder.for_solver)

@@ -1,4 +1,4 @@
-"""Each meter of a base load reaches the load that has its name."""
+"""Each meter of a base load, and each station of a log, reaches the load that has its name."""
 
 import numpy as np
 import pandapower as pp
@@ -72,6 +72,26 @@ def test_meters_without_the_loads_names_pair_up_in_order_and_say_so(street):
     scenario = street({f"MPAN {number}": 1.0 for number in range(6)})
     assert list(homes_of(scenario).meter[LOADS]) == [f"MPAN {number}" for number in range(6)]
     assert "pair up in order: MPAN 0 at 3 Mill Lane, MPAN 1 at 12 Mill Lane" in checked(scenario)
+
+
+@pytest.mark.parametrize("named", ["load_name", "meter"])
+def test_a_logs_stations_go_to_the_homes_of_their_names(street, tmp_path, named):
+    meters = [f"MPAN {number}" for number in range(6)]
+    names = LOADS if named == "load_name" else meters
+    stations = [names[4], "visitor", names[0]]
+    rows = [
+        f"{station},2026-01-0{day} {18 + n}:00,2026-01-0{day} 23:00,{n + 1}"
+        for day in (6, 7)
+        for n, station in enumerate(stations)
+    ]
+    (tmp_path / "log.csv").write_text("\n".join(["station,plug in,plug out,kWh", *rows]))
+    fleets = [{"log": str(tmp_path / "log.csv"), "charger_kw": 7}, {"count": 3}]
+    scenario = street(dict.fromkeys(meters, 1.0), fleet=fleets)
+    tables = gridsim.run(scenario, jobs=1).tables
+    found = tables["homes"][named][tables["devices"].home]
+    assert list(found) == [names[home] for home in (4, 1, 0, 2, 3, 5)]
+    assert "2 of the log's 3 stations are at the homes" in checked(scenario)
+    assert "No home is called visitor." in checked(scenario)
 
 
 def test_the_closest_spelling_wins():

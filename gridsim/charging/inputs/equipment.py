@@ -18,10 +18,11 @@ from gridsim.devices.device import CAR, KINDS, create_devices
 from gridsim.devices.own import DEVICE_KIND, Store
 from gridsim.devices.uptake import Randomness, Uptake
 from gridsim.engine.kernels import Ints, Records
-from gridsim.errors import InputError, gather, suggest
+from gridsim.errors import InputError, gather, some, suggest
 from gridsim.grid.distribution.feeder import Feeder
 from gridsim.grid.distribution.placement import Depots
 from gridsim.registry import registered
+from gridsim.scenario.reading.names import columns_named
 
 Seeds = Callable[[str], np.random.SeedSequence]  # of one run, by purpose
 
@@ -37,6 +38,7 @@ class Group(NamedTuple):
     keys: Any
     rows: range  # among all the devices
     log: LoggedFleet | None
+    named_homes: dict[int, int] = {}  # by car, where its station has a home's name
 
 
 def find_depots(scenario: ChargingScenario) -> Depots:
@@ -88,6 +90,23 @@ def _read_group(
     return Group(key, NAMES[key], keys, rows, None)
 
 
+def find_stations(group: Group, feeder: Feeder) -> Group:
+    """A log's station goes to the home whose load, or else whose meter, has its name."""
+    if not group.log or group.keys.at is not None or group.keys.placement == "random":
+        return group
+    homes, stations = {}, group.log.stations
+    for names in (feeder.meters[: feeder.households], feeder.load_names):
+        found = enumerate(columns_named(names, stations))
+        homes |= {car: names.index(name) for car, name in found if name}
+    if homes:
+        others = [station for car, station in enumerate(stations) if car not in homes]
+        group.log.notices.append(
+            f"{len(homes):,} of the log's {len(stations):,} stations are at the homes of their "
+            f"names.{f' No home is called {some(others)}.' * bool(others)}"
+        )
+    return group._replace(named_homes=homes)
+
+
 def _own_store(scenario: ChargingScenario, name: str) -> Store:
     """The attributes of the user's class, with the scenario's keys over them."""
     known, given, key = registered(DEVICE_KIND), dict(scenario.devices[name]), f"devices.{name}"
@@ -134,6 +153,7 @@ def draw_devices(
 ) -> tuple[Records, Records]:
     """The devices of one run, in the order of their kinds, and the cars' visits."""
     devices, visits, depot, cars_at_homes = [create_devices(CAR, 0)], np.zeros(0, VISIT), 0, 0
+    claimed = [home for group in groups for home in group.named_homes.values()]
     for group in groups:
         prefix = "fleet" if group.key == "fleet.0" else group.key
 
@@ -155,8 +175,13 @@ def draw_devices(
         else:
             purpose = "fleet" if is_fleet else SHARED_PLACEMENT.get(group.key, group.key)
             order = _order(group.keys, households, rng("placement", purpose))
-            drawn["home"] = np.roll(order, -cars_at_homes * is_fleet)[:count]
-            cars_at_homes += count * is_fleet
+            free = np.ones(count, bool)
+            if is_fleet and claimed:
+                order = order[np.argsort(np.isin(order, claimed), kind="stable")]
+                for car, home in group.named_homes.items():
+                    drawn["home"][car], free[car] = home, False
+            drawn["home"][free] = np.roll(order, -cars_at_homes * is_fleet)[: free.sum()]
+            cars_at_homes += int(free.sum()) * is_fleet
         devices.append(drawn)
     placed = np.concatenate(devices, dtype=devices[0].dtype)
     placed["transformer"] = feeder.home_transformers[placed["home"]]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gridsim.errors import some
+from gridsim.scenario.reading.meters import by_step
 from gridsim.scenario.reading.recording import Recording, open_sheet, read_recording
 from gridsim.scenario.reading.resampling import on_steps
 from gridsim.scenario.reading.timeline import DAY
@@ -46,7 +47,7 @@ def read_signal(trace: TraceFile, step_minutes: int) -> pd.Series:
 
     `attrs` holds `notices` and the `unit`, such as EUR/kWh for a file in EUR/MWh.
     """
-    recording = read_recording(open_sheet(trace), trace, load=False)
+    recording = _read_numbers(trace)
     if not recording.unit:
         raise trace.error("the unit is not given. Set `unit`, such as EUR/MWh or g/kWh.")
     quantity, _, energy = recording.unit.rpartition("/")
@@ -56,13 +57,17 @@ def read_signal(trace: TraceFile, step_minutes: int) -> pd.Series:
     return signal
 
 
-def read_series(trace: TraceFile, step_minutes: int) -> pd.Series:
-    """One column of plain numbers, such as the weather. `attrs["peak"]` is the largest reading."""
+def read_series(trace: TraceFile, step_minutes: int, metered: bool = False) -> pd.Series:
+    """One column of plain numbers, such as the weather. If `metered`, it may be a running total.
+
+    `attrs` holds the largest reading as `peak`, and its `peak_time`.
+    """
     if trace.unit:
         raise trace.error("this series takes no `unit`. Remove it.")
-    recording = read_recording(open_sheet(trace), trace, load=False)
+    recording = _read_numbers(trace, metered)
     series, readings = _only_series(trace, recording, step_minutes), recording.readings.iloc[:, 0]
-    series.attrs["peak"] = max(readings.max(), readings.min(), key=abs)
+    place = readings.abs().argmax()
+    series.attrs |= {"peak": readings.iloc[place], "peak_time": readings.index[place]}
     return series
 
 
@@ -85,6 +90,16 @@ def read_power_kw(trace: TraceFile, step_minutes: int, generated: bool) -> pd.Da
     power_kw = as_load_kw(trace, recording, step_minutes)
     power_kw.attrs["mixed"] = mixed
     return power_kw
+
+
+def _read_numbers(trace: TraceFile, metered: bool = False) -> Recording:
+    if trace.cumulative and not metered:
+        raise trace.error("this series cannot be a running total. Remove `cumulative`.")
+    recording = read_recording(sheet := open_sheet(trace), trace, load=False)
+    if metered:
+        recording.readings = by_step(sheet, trace, "kWh", recording.readings)
+        recording.notices = list(dict.fromkeys(sheet.notices))
+    return recording
 
 
 def _only_series(trace: TraceFile, recording: Recording, step_minutes: int) -> pd.Series:

@@ -68,6 +68,18 @@ def test_some_metered_loads_keep_their_meters_and_all_their_phases(street):
     assert "the next places: spare at" in checked(scenario)
 
 
+def test_with_more_loads_than_homes_those_left_are_named_and_no_phase_is_guessed(street, tmp_path):
+    net = pp.from_json(tmp_path / "net.json")
+    net.load["p_mw"] = 0.002
+    pp.to_json(net, tmp_path / "net.json")
+    meters_kw = dict.fromkeys(LOADS[1:], 1.0)
+    assert f"stay at 2.0 kW, day and night: {LOADS[0]}." in checked(street(meters_kw))
+    with pytest.raises(gridsim.InputError, match="List the homes' loads in grid"):
+        checked(street(meters_kw, **{"grid.phases": "aabbc"}))
+    scenario = street(meters_kw, **{"grid.phases": "aabbc", "grid.loads": LOADS[1:]})
+    assert "".join(homes_of(scenario).phase[LOADS[1:]]) == "aabbc"
+
+
 def test_meters_without_the_loads_names_pair_up_in_order_and_say_so(street):
     scenario = street({f"MPAN {number}": 1.0 for number in range(6)})
     assert list(homes_of(scenario).meter[LOADS]) == [f"MPAN {number}" for number in range(6)]

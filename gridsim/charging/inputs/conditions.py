@@ -123,9 +123,13 @@ def _typical(column: str, times: pd.DatetimeIndex, calendar: Calendar) -> Floats
 
 def _read_sun(trace: TraceFile, step_minutes: int) -> pd.Series:
     """Generation may be given with either sign. What an inverter draws at night is left out."""
-    sun = read_series(trace, step_minutes)
+    sun = read_series(trace, step_minutes, metered=True)
     if not (peak := sun.attrs["peak"]):
         raise trace.error("has no reading but zero. Give the panels' output, in any unit.")
+    sun.attrs["notices"].append(
+        f"{trace.file.name}: Its highest reading, {peak:.4g} at "
+        f"{sun.attrs['peak_time']:%Y-%m-%d %H:%M}, is taken to give all of pv.kw."
+    )
     return (sun / peak).clip(lower=0)
 
 

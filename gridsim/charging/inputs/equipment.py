@@ -94,7 +94,7 @@ def find_stations(group: Group, feeder: Feeder) -> Group:
     """A log's station goes to the home whose load, or else whose meter, has its name."""
     if not group.log or group.keys.at is not None or group.keys.placement == "random":
         return group
-    homes, stations = {}, group.log.stations
+    homes, stations = dict[int, int](), group.log.stations
     for names in (feeder.meters[: feeder.households], feeder.load_names):
         found = enumerate(columns_named(names, stations))
         homes |= {car: names.index(name) for car, name in found if name}

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gridsim.engine.kernels import Records
-from gridsim.errors import InputError
+from gridsim.errors import InputError, some
 from gridsim.grid.distribution.placement import LOAD_TABLES, identities, is_among
 from gridsim.grid.distribution.schema import FeederGrid
 from gridsim.grid.distribution.series import STEADY, TERM, as_terms
@@ -77,15 +77,18 @@ def scale_background(grid: FeederGrid, topology: Topology) -> list[str]:
     """Scale what the homes do not replace, and return notices of what stays as it is."""
     net, notices = topology.net, []
     for what, tables, key in _KINDS:
-        total_kw, cut_off = 0.0, 0
+        total_kw, cut_off, names = 0.0, 0, list[str]()
         for rows in (net[table] for table in tables if len(net[table])):
             rows["scaling"] *= getattr(grid, key) if key else 1.0
             power_kw = 1000 * rows.filter(regex="^p_(._)?mw$").sum(axis=1) * rows.scaling
             live = topology.live[topology.positions(rows.bus)]
-            total_kw += power_kw[rows.in_service & live & ~rows.get("slack", np.False_)].sum()
+            staying = rows.in_service & live & ~rows.get("slack", np.False_)
+            total_kw += power_kw[staying].sum()
+            names += filter(None, rows[staying].get("name", pd.Series()).dropna())
             cut_off += (rows.in_service & ~live).sum()
         if total_kw:
-            notice = f"The network's {what} stay at {total_kw:,.1f} kW, day and night."
+            notice = f"The network's {what} stay at {total_kw:,.1f} kW, day and night"
+            notice += f": {some(names, 3)}." if names else "."
             notices.append(f"{notice} grid.{key} scales them." if key else notice)
         if cut_off:
             notices.append(f"{cut_off} of the network's {what} are cut off from supply.")

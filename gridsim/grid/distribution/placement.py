@@ -56,7 +56,14 @@ def place_homes(
     rounds, place = np.divmod(np.arange(homes), len(places))
     chosen = places.iloc[order[place]]
     if grid.phases:  # homes that stand for known loads take turns as those loads are listed
-        turns = rounds * len(places) + (order[place] if named.any() or meters == () else place)
+        known = named.any() or meters == ()
+        if known and len(places) > homes == len(grid.phases) > 3 and grid.phases != "balanced":
+            message = (
+                f"it has a phase for each of {homes} homes, but the network has {len(places)} "
+                "loads that could be theirs. List the homes' loads in grid.loads."
+            )
+            raise InputError(scenario.fault("grid.phases", message))
+        turns = rounds * len(places) + (order[place] if known else place)
         phases = [BALANCED] if grid.phases == "balanced" else list(map("abc".index, grid.phases))
         chosen = chosen.assign(phase=np.take(phases, turns, mode="wrap"))
     ordered = list(dict.fromkeys([*own[order[: named.sum()]], *(meters or ())]))

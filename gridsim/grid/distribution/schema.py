@@ -91,7 +91,7 @@ class FeederGrid(Section):
     loads: Places | None = None
     """The network's loads that the homes replace, in the homes' order, by index or by name.
     `house *` stands for every match. By default, gridsim spreads the homes over the loads. Either
-    way, a meter that has a load's name goes to that load."""
+    way, a meter that has the name of one of those loads goes to it."""
     buses: Places | None = None
     """Instead of `loads`: the buses at which homes are added, beside the network's own loads."""
     phases: Phases | None = None

@@ -80,9 +80,9 @@ def flows_kw(
                 times = readings.index[readings[home].notna()]
                 require_spacing(sheet, f"the readings of {home}", times, step, fix)
         may_fall = trace.exports == "subtract" and not given
-        taken[flow] = _by_step(sheet, trace, unit, readings, may_fall)
+        taken[flow] = by_step(sheet, trace, unit, readings, may_fall)
     for flow, readings in given.items() if trace.exports != "ignore" else ():
-        kw = _by_step(sheet, trace, unit, readings.abs())
+        kw = by_step(sheet, trace, unit, readings.abs())
         # Many files have a row of export only while there is some, but a running total goes on.
         taken[flow] = kw.mask(kw.isna() & (kw.isna().all() | (not trace.cumulative)), 0.0)
     return taken
@@ -129,7 +129,7 @@ def _blank_codes(sheet: Sheet, column: str, readings: NDArray[np.float64]) -> No
             sheet.notices.append(f"In {column}, {code:.10g} is read as a code for no reading.")
 
 
-def _by_step(
+def by_step(
     sheet: Sheet, trace: TraceFile, unit: str, readings: pd.DataFrame, may_fall: bool = False
 ) -> pd.DataFrame:
     """The readings themselves or, if they are a meter's running total, its rise in each step."""

@@ -53,7 +53,7 @@ class Dispatch(Problem):
 def main():
     print_machine("pymoo", "clarabel")
     scenario = gridsim.load(ROOT / "scenarios/basu10.yaml")
-    data = read_system(scenario)[1], read_demand_mw(scenario)
+    data = read_system(scenario)[1], read_demand_mw(scenario).to_numpy()
     front = pareto_front(*data)
     ours, our_s = (
         np.column_stack([front.cost, front.emissions]),

@@ -58,6 +58,8 @@ def _dispatch(case: Any) -> Iterator[str]:
 
     units, demand_mw = case.system.units, case.demand_mw
     table = pd.DataFrame({"unit": case.names})
+    if case.transmission:
+        table[["bus", "bus name"]] = pd.DataFrame(case.transmission.network.unit_bus_names)
     for limit in ("p_min_mw", "p_max_mw"):
         table[limit] = units[limit]
     for limit in ("p_min", "p_max"):

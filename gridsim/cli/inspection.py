@@ -126,7 +126,7 @@ def _undated(sheet: Sheet) -> Facts:
     elif "demand" in headers or "MW" in map(load_unit, sheet.cells):
         demand_mw, problems = check_demand(sheet)
         facts = {"kind": "demand", "hours": len(demand_mw), "energy_mwh": demand_mw.sum()}
-        facts["peak_mw"] = demand_mw.max(initial=0)
+        facts["peak_mw"] = demand_mw.to_numpy(float).max(initial=0)
     elif abs(sheet.cells.shape[0] - sheet.cells.shape[1]) <= 1:
         matrix, problems = check_matrix(sheet)
         facts = {"kind": "matrix", "shape": list(matrix.shape), "sum": matrix.to_numpy().sum()}

@@ -78,6 +78,7 @@ class DispatchCase(Case):
         self.transmission = self.connect_network() if scenario.grid.network else None
         self.ratings: Ratings | None = None
         if self.transmission:
+            self.notices = [*self.notices, *self.transmission.network.notices]
             self._take_losses(self.transmission)
             self._take_ratings(self.transmission)
         self.yardstick = Yardstick(self)
@@ -152,7 +153,7 @@ class DispatchCase(Case):
         own_load = net is not None and scenario.demand is None
         (units, system, notices), demand_mw = gather(
             lambda: read_system(scenario, net),
-            lambda: np.zeros(1) if own_load else read_demand_mw(scenario),
+            lambda: pd.Series([0.0]) if own_load else read_demand_mw(scenario),
         )
         self.names, taken = [*units, *scenario.renewables], set(units) & set(scenario.renewables)
         _refuse(

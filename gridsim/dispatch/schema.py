@@ -46,9 +46,10 @@ class DispatchGrid(Section):
     network: NameOrFile | None = None
     """A pandapower network's name or file, whose ratings the schedule must respect."""
     generators: dict[str, Any] = {}
-    """Which of the network's generators each unit is: an index or name in `net.gen`, `ext_grid`,
-    or `bus N`. By default the slack is the external grid, and the rest follow `net.gen`.
-    Each renewable needs a place."""
+    """Which of the network's generators each unit is: an index of `net.gen`, a generator's or a
+    bus's name, `ext_grid`, or `bus N` with an index of `net.bus`. By default a unit is the
+    generator of its name. Failing that, the slack is the external grid, and the rest follow
+    `net.gen`. Each renewable needs a place."""
     losses: Literal["b_matrix", "ac", "none"] | None = None
     """Which losses govern the power balance. By default the coefficients, if any are given, and
     otherwise the network's. With `none`, the network is solved by lossless DC flow."""

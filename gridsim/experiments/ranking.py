@@ -137,7 +137,7 @@ class Judge:
         elif len(references):
             text = f"{names(level)} has the {_superlative(goal)}: {score}"
         else:
-            text = f"{names(level)} gives a {goal.title.lower()} of {score}"
+            text = f"{names(level)} gives {score} as its {goal.title.lower()}"
         if leads and len(references) and (theirs := references[goal.name].iloc[0]):
             change = 100 * (best[goal.name] - theirs) / abs(theirs)
             text += (

@@ -11,7 +11,7 @@ from gridsim.dispatch.optimum.descent import descend
 from gridsim.dispatch.optimum.problem import Problem
 from gridsim.dispatch.physics import UNIT, System
 
-BASU10 = read_system(basu10())[1], read_demand_mw(basu10())
+BASU10 = read_system(basu10())[1], read_demand_mw(basu10()).to_numpy()
 
 
 def system_of(b_matrix=None, b0=None, b00=0.0, **columns):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from gridsim.dispatch.inputs.demand_table import check_demand, keep_demand_column
 from gridsim.dispatch.inputs.unit_table import (
@@ -72,8 +71,8 @@ def read_demand_mw(
     scenario: "DispatchScenario",
     key: str = "demand",
     source: TraceFile | Path | list[float] | None = None,
-) -> NDArray[np.float64]:
-    """MW in each hour, from a list, a table of hours or a dated trace at the scenario's key."""
+) -> pd.Series:
+    """MW by hour or by time, from a list, a table of hours or a dated trace at this key."""
     source = scenario.demand if source is None else source
     if source is None:
         raise InputError(scenario.fault(key, "is missing. Give the MW in each hour, or a file."))
@@ -129,11 +128,11 @@ def _read_matrix(
 
 def _dated_demand_mw(
     scenario: "DispatchScenario", key: str, trace: TraceFile, sheet: Sheet
-) -> NDArray[np.float64]:
+) -> pd.Series:
     load_kw = as_load_kw(trace, read_recording(sheet, trace, load=True), step_minutes=60)
     if load_kw.shape[1] > 1 and not trace.columns:
         message = f"has several loads: {some(load_kw)}. List those to add up in `columns`."
         _refuse(scenario, key, trace.file, [(message, None)])
     for notice in load_kw.attrs["notices"]:
         logging.getLogger("gridsim").warning(notice)
-    return load_kw.sum(axis=1).to_numpy(float) / 1000
+    return load_kw.sum(axis=1) / 1000

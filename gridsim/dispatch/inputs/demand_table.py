@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from gridsim.errors import some
 from gridsim.scenario.reading.columns import clock_columns
@@ -19,12 +18,12 @@ from gridsim.scenario.sources import TraceFile
 _HOUR_HEADERS = {"hour", "hours", "hr", "h", "t", "time", "timeh", "period", "step"}
 
 
-def check_demand(sheet: Sheet) -> tuple[NDArray[np.float64], list[Problem]]:
-    """Demand in the order of its hours, and everything that is wrong with it."""
+def check_demand(sheet: Sheet) -> tuple[pd.Series, list[Problem]]:
+    """Demand in the order of its hours, by any `hour` that it has, and what is wrong with it."""
     headers = [column for column in sheet.cells if load_unit(column)]
     hours = clock_columns(sheet)
     if scaled := [(problem, None) for problem in map(factor_problem, headers) if problem]:
-        return np.empty(0), list(scaled)
+        return pd.Series(), list(scaled)
     mw_per_unit = 1.0
     if len(headers) == 1:
         mw_per_unit = kilo(load_unit(headers[0]) or "MW") / 1000
@@ -44,7 +43,7 @@ def check_demand(sheet: Sheet) -> tuple[NDArray[np.float64], list[Problem]]:
         and not sheet.holds_numbers(column)
     ]
     if problems:
-        return np.empty(0), problems
+        return pd.Series(), problems
     if "hour" in table and not (table.hour.diff().iloc[1:] % 24 == 1).all():
         table = table.sort_values("hour", kind="stable")
         problems += [
@@ -54,7 +53,7 @@ def check_demand(sheet: Sheet) -> tuple[NDArray[np.float64], list[Problem]]:
         ][:5]
     negative = table.demand_mw[table.demand_mw < 0].iloc[:5]
     problems += [(f"demand is {mw:g}. Give zero or more.", row) for row, mw in negative.items()]
-    return table.demand_mw.to_numpy(float) * mw_per_unit, problems
+    return pd.Series(table.demand_mw.to_numpy(float) * mw_per_unit, table.get("hour")), problems
 
 
 def keep_demand_column(sheet: Sheet, trace: TraceFile) -> None:

@@ -38,7 +38,9 @@ def check_units(sheet: Sheet) -> tuple[pd.DataFrame, list[Problem]]:
     sheet.cells = sheet.cells.rename(columns=lambda header: header.translate(_GREEK))
     if "name" not in map(plain, sheet.cells) and plain(next(iter(sheet.cells), "")) in _NAMES:
         sheet.cells = sheet.cells.rename(columns={sheet.cells.columns[0]: "name"})
-    headers = [h for h in sheet.cells if re.fullmatch(r"prohibited(zones?)?(mw)?", plain(h))]
+    headers = [
+        h for h in sheet.cells if re.fullmatch(r"(prohibited(zones?)?|pozs?)(mw)?", plain(h))
+    ]
     zones = [sheet.cells.pop(header) for header in headers if not header.startswith("#")]
     table, problems = check_table(sheet, REQUIRED, list(OPTIONAL), text=["name"])
     whole = table.reindex(columns=[*REQUIRED, *OPTIONAL])  # comparisons with NaN find nothing
@@ -69,7 +71,17 @@ def unit_notices(sheet: Sheet, table: pd.DataFrame) -> Iterator[str]:
 
 
 def order_problems(matrix: pd.DataFrame, names: list[str]) -> Iterator[str]:
-    if any(set(labels) == set(names) and list(labels) != names for labels in matrix.axes):
+    """A label may be a unit's name or its beginning, in any case."""
+    keys, order = list(map(plain, names)), list(range(len(names)))
+
+    def unit(label: str) -> int:
+        begun = [number for number, key in enumerate(keys) if key.startswith(label)]
+        return keys.index(label) if label in keys else begun[0] if len(begun) == 1 else -1
+
+    found = (
+        [unit(plain(label)) for label in labels if isinstance(label, str)] for labels in matrix.axes
+    )
+    if any(sorted(units) == order != units for units in found):
         yield f"is labelled in another order than the units. Put it in theirs: {some(names)}."
 
 

@@ -55,7 +55,8 @@ class Transmission(HoldsNetwork):
         from gridsim.grid.transmission.placement import place_units  # it imports pandapower
 
         self.net, self.slack = copy_network(net), slack
-        self.rows = place_units(scenario, self.net, names, slack)  # of net.gen, by unit
+        self.rows, self.notices = place_units(scenario, self.net, names, slack)  # rows of net.gen
+        self.unit_bus_names = list(self.net.bus.name[self.net.gen.bus[self.rows]].items())
         gen = self.net.gen
         gen["p_mw"], gen["scaling"], gen["slack"] = 0.0, 1.0, gen.index == self.rows[slack]
         # A generator on a PQ bus holds no voltage, so its static generator gives its output.

@@ -77,3 +77,25 @@ def test_what_cannot_be_used_is_refused(hook, value, words):
     setattr(model.batch.controller, hook, lambda *_: value)
     with pytest.raises(gridsim.RunError, match=words):
         model.evaluate()
+
+
+def test_a_charger_for_cars_has_no_hooks_on_other_devices():
+    ended = []
+
+    @gridsim.register("for_cars")
+    class ForCars(gridsim.Charger):
+        learns = True
+
+        def decide(self):
+            return True
+
+        def end_episode(self):
+            ended.append(self.index)
+
+        def tables(self):
+            return {"mine": pd.DataFrame({"value": [1]})}
+
+    keys = {"pv": {}, "training_days": 1, "evaluation_days": 1}
+    results = gridsim.run(ev9(methods={"m": {"type": "for_cars"}}, **keys), jobs=1)
+    assert len(results.tables["devices"]) == 18
+    assert ended == list(results.tables["mine"].agent) == list(range(9))

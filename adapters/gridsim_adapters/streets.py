@@ -1,6 +1,6 @@
 """What the charging environments share: a scenario as a task to learn, and one episode of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,8 @@ class Task:
         if not (evaluation or given.training_days):
             message = "there are none to play. Add some, or pass evaluation=True."
             raise InputError(given.fault("training_days", message))
+        if isinstance(objectives, str | Mapping):
+            raise InputError("Give objectives as a list of names. `weights` takes their weights.")
         check_names(Features, features)
         methods = {"outside": Guarded(type="uncontrolled", guard=guard)}
         self.case = case = ChargingCase(given.model_copy(update={"methods": methods}))
@@ -123,12 +125,13 @@ class Run:
         self.batch = create_batch(model.environment, task.actions, model.method.guard)
         self.actions = self.batch.decisions
         paid, rated = as_records(self.rewards, task.objectives), model.environment.history.rated
+        first = task.steps(task.case.calendar.evaluation_days)[0]
         self.episode = Episode(
             model.linked,
             self.progress,
             self.actions,
             Link(Batch.play_decisions, self.batch),
-            Link(Payroll.pay, Payroll(model.street, model.environment.flow, rated, paid)),
+            Link(Payroll.pay, Payroll(model.street, model.environment.flow, rated, paid, first)),
         )
         self._kernels = BoundKernels(self.episode)
         seen = (as_records(values, task.features) for values in (task.bounds, self.observations))

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable, Sequence
 from functools import cached_property
+from itertools import compress
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
@@ -102,7 +103,9 @@ class ChargingModel(Simulation):
         self.batch = BatchDriver(self, kind(self)) if self._in_batch and not outside else None
 
     def deciders(self) -> list[Any]:
-        return [self.batch.controller] if self.batch else self.chargers
+        if self.batch:
+            return [self.batch.controller]
+        return list(compress(self.chargers, self.street.devices["managed_from"] < NEVER))
 
     def draws(self) -> bytes:
         """The devices and visits that this run's seed gave, until the first step changes them."""

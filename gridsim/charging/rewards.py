@@ -59,6 +59,7 @@ class Payroll(NamedTuple):
     flow: Flow
     rated: Floats  # by transformer: 1, or NaN if its rating is only assumed
     rewards: Records  # by device, with a field for each objective
+    first_step: int  # an evaluation's warm-up comes before it, and is not paid
 
     def pay(self) -> None:
         """An overloaded line counts against every device that drew power.
@@ -66,7 +67,7 @@ class Payroll(NamedTuple):
         Each reward is judged by the true load, however late the readings are.
         """
         street, flow, lines = self.street, self.flow, 0
-        if not street.now[0].queued:
+        if not street.now[0].queued or street.now[0].step < self.first_step:
             for row in self.rewards:
                 copy_features(row, UNPAID)
             return

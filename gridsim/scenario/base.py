@@ -15,8 +15,9 @@ from pydantic import (
 
 from gridsim.errors import Fault, InputError, suggest
 from gridsim.registry import agent_classes
-from gridsim.scenario.fields import Count, Number, Section, Whole
+from gridsim.scenario.fields import Count, Number, Section, Whole, parts
 from gridsim.scenario.origin import Origin
+from gridsim.scenario.sources import DatedFile
 
 
 class Method(Section):
@@ -127,6 +128,14 @@ class Scenario(Section):
 
     _origin: Origin = PrivateAttr(Origin())
     _name: str | None = PrivateAttr(None)  # of saved results, whose file is always scenario.yaml
+
+    @model_validator(mode="after")
+    def _share_the_local_clock(self) -> Self:
+        files = [file for _, file in parts(self, DatedFile)]
+        zones = {file.timezone for file in files} - {None}
+        for file in files:
+            file._shared_zone = next(iter(zones)) if len(zones) == 1 else None
+        return self
 
     @property
     def origin(self) -> Origin:

@@ -48,15 +48,16 @@ class Section(BaseModel):
 
     def files(self) -> Iterator[tuple[str, Path]]:
         """Every file that this section names, with its dotted key."""
-        return _files(self, ())
+        return parts(self, Path)
 
 
-def _files(value: Any, key: tuple[Any, ...]) -> Iterator[tuple[str, Path]]:
-    if isinstance(value, Path):
+def parts(value: Any, kind: type, key: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """Everything of this kind within a section, with its dotted key."""
+    if isinstance(value, kind):
         yield ".".join(map(str, key)), value
     elif isinstance(value, Section | dict | list):
         for name, item in enumerate(value) if isinstance(value, list) else dict(value).items():
-            yield from _files(item, (*key, name))
+            yield from parts(item, kind, (*key, name))
 
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:

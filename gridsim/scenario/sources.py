@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, PrivateAttr, Tag
 
 from gridsim.errors import Fault, InputError, suggest
 from gridsim.scenario.fields import File, Number, Section, list_or_file
@@ -67,7 +67,14 @@ class DatedFile(Section):
     dates: DateOrder | None = None
     """How to read 01/02/03, if no date shows it."""
     timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
-    """The local clock, such as `Europe/Dublin`. Times in UTC or with an offset are moved to it."""
+    """The local clock, such as `Europe/Dublin`. Times in UTC or with an offset are moved to it.
+    For a file in UTC, it is by default that of the scenario's other files."""
+
+    _shared_zone: str | None = PrivateAttr(None)  # set by the scenario
+
+    def zone(self, in_utc: bool) -> str | None:
+        """The clock to move its times to, if any."""
+        return self.timezone or (self._shared_zone if in_utc else None)
 
     def error(self, message: str) -> InputError:
         return InputError(Fault(message, self.file))

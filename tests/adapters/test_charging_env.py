@@ -171,3 +171,21 @@ def test_leaving_cars_short_earns_less_than_anything_that_serves_them():
         np.sum([[*paid.values()] for _, paid in play(env, lambda seen, on=on: on)]) for on in (0, 1)
     )
     assert never < always < 0
+
+
+def test_an_evaluations_rewards_leave_out_its_warm_up():
+    keys = {"fleet.arrive": "09:00", "fleet.depart": "17:00", "evaluation_days": 2}
+    env = ChargingEnv(
+        ev9(**keys, tariff=[{"start": "00:00", "price": 0.2}]), evaluation=True, objectives=["cost"]
+    )
+    env.reset(seed=0)
+    paid = []
+    while env.agents:
+        paid.append(sum(env.step(dict.fromkeys(env.agents, 1))[1].values()))
+    assert len(paid) == 3 * 96
+    assert -np.sum(paid) == pytest.approx(env.measure()[0]["cost"], rel=1e-5)
+
+
+def test_weights_given_as_objectives_are_refused():
+    with pytest.raises(InputError, match="list of names"):
+        ChargingEnv(ev9(), objectives={"user": 2})

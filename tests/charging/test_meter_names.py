@@ -106,6 +106,29 @@ def test_a_logs_stations_go_to_the_homes_of_their_names(street, tmp_path, named)
     assert "No home is called visitor." in checked(scenario)
 
 
+def test_meters_without_homes_are_named(street):
+    text = checked(street(dict.fromkeys(LOADS, 1.0), homes=5))
+    assert "5 of base_load's 6 meters are placed by name. There are no homes for" in text
+
+
+def test_names_that_look_like_decimals_stay_as_written(street, tmp_path):
+    names = ["1.1", "1.10", "1.2"]
+    rows = [f"{name},{time},{n + 1}" for n, name in enumerate(names) for time in TIMES]
+    (tmp_path / "long.csv").write_text("\n".join(["meter,time,kW", *rows]))
+    stays = [f"{n},2026-01-0{day} 18:00,2026-01-0{day} 23:00,5" for day in (6, 7) for n in names]
+    (tmp_path / "log.csv").write_text("\n".join(["station,plug in,plug out,kWh", *stays[::-1]]))
+    keys = {
+        "base_load": {"file": str(tmp_path / "long.csv"), "home": "meter"},
+        "fleet": {"log": str(tmp_path / "log.csv"), "charger_kw": 7},
+    }
+    case = Study(street({"unused": 1.0}, **keys)).case(0)
+    assert case.feeder.meters == ("1.1", "1.2", "1.10")
+    assert list(case.homes.profiles_kw[0, 0]) == [1, 3, 2]
+    stations = case.groups[0].log.stations
+    assert [case.feeder.meters[home] for home in case.draw_devices(0)[0]["home"]] == stations
+    assert sorted(stations) == names
+
+
 def test_the_closest_spelling_wins():
     assert columns_named(["11.2", "1.12 kW"], ["1.12", "11.2", ""]) == ["1.12 kW", "11.2", None]
     assert columns_named(["11.2"], ["1.12", "11.2"]) == [None, "11.2"]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-WEEK = pd.Timedelta(weeks=1)
+from gridsim.scenario.reading.timeline import DAY, WEEK, YEAR, whole_weeks
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,29 @@ class Calendar:
         return self.first_noon + pd.to_timedelta(seconds, "s")
 
     def shift_onto(
-        self, first: pd.Timestamp, last: pd.Timestamp, what: str
-    ) -> tuple[pd.Timedelta, list[str]]:
-        """How to move a record from other dates, and a notice of it.
+        self, first: pd.Timestamp, last: pd.Timestamp, training_days: int
+    ) -> pd.Timedelta:
+        """How to move a record from other dates: not at all, if it meets the evaluation.
 
-        One that misses the evaluation moves by whole weeks, to end with it or just after.
+        Otherwise it keeps its season if it can, or moves to end with the evaluation or just after.
         """
         start, end = map(self.time_of, (self.evaluation_steps.start, self.evaluation_steps.stop))
         if first < end and last > start:
-            return pd.Timedelta(0), []
-        weeks = -((last - end) // WEEK)
-        way = "later" if weeks > 0 else "earlier"
-        return weeks * WEEK, [f"{what} is moved {abs(weeks)} weeks {way}, onto the base load."]
+            return pd.Timedelta(0)
+        return self.seasonal_shift(first, last, training_days) or -((last - end) // WEEK) * WEEK
+
+    def seasonal_shift(
+        self, first: pd.Timestamp, last: pd.Timestamp, training_days: int
+    ) -> pd.Timedelta | None:
+        """The move by years with which a record covers training and evaluation, if there is one."""
+        start, end = map(self.time_of, (self.evaluation_steps.start, self.evaluation_steps.stop))
+        shift = whole_weeks(-((last - end) // YEAR))
+        covers = first + shift <= start - training_days * DAY and last + shift >= end
+        return shift if covers else None
+
+    def tell_of(self, shift: pd.Timedelta, what: str) -> list[str]:
+        """A notice of any move."""
+        weeks, way = abs(shift // WEEK), "later" if shift > pd.Timedelta(0) else "earlier"
+        since = f"{self.time_of(self.evaluation_steps.start) - shift:%Y-%m-%d}"
+        notice = f"{what} is moved {weeks} weeks {way}: the evaluation takes its days from {since}."
+        return [notice] if weeks else []

@@ -154,7 +154,8 @@ def _from_trace(
     first, end = signal.index[0], signal.index[-1] + pd.Timedelta(minutes=scenario.step_minutes)
     needed = calendar.evaluation_steps.start - scenario.training_days * calendar.steps_per_day
     if key.endswith("tariff"):
-        shift, moved = calendar.shift_onto(first, end, f"The {key.replace('_', ' ')}")
+        shift = calendar.shift_onto(first, end, scenario.training_days)
+        moved = calendar.tell_of(shift, f"The {key.replace('_', ' ')}")
     else:
         covers = first <= times[needed] and times[-1] < end
         years = 0 if covers else times[-1].year - (end - pd.Timedelta(days=1)).year

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gridsim.charging.inputs.calendar import WEEK, Calendar
+from gridsim.charging.inputs.calendar import Calendar
 from gridsim.charging.inputs.fleet import Trips
 from gridsim.charging.schema import ChargingScenario
 from gridsim.engine.kernels import Records
 from gridsim.errors import InputError, gather, some
-from gridsim.scenario.reading.timeline import DAY, HOUR, MINUTE
+from gridsim.scenario.reading.timeline import DAY, HOUR, MINUTE, WEEK
 
 
 class LoggedFleet(NamedTuple):
@@ -68,19 +68,19 @@ def _shift_onto_evaluation(
     pause = np.quantile(np.diff(days, prepend=days[0] - 1), 0.9, method="lower") - 1
     fewest, most = -((days[-1] + 1 + pause - stop) // 7), (start + pause - days[0]) // 7
     weeks = 0 if fewest <= 0 <= most else min(-((days[-1] + 1 - stop) // 7), most)
+    first, last = charges["plug_in"].iloc[[0, -1]]
+    if weeks and (shift := calendar.seasonal_shift(first, last, scenario.training_days)):
+        weeks = shift // WEEK
     inside = [day for day in days + 7 * weeks if start <= day < stop]
     empty = np.diff([start - 1, *inside, stop]).max() - 1
     if fewest > most or not inside or empty > max(pause, 7, (stop - start) / 2):
-        first, last = charges["plug_in"].iloc[[0, -1]]
         message = (
             f"its charges, from {first:%Y-%m-%d} to {last:%Y-%m-%d}, leave {empty} of the "
             f"{stop - start} evaluation days in a row without one. Lower evaluation_days, move "
             "evaluation_start, or give a longer log. A log moves only by whole weeks."
         )
         raise InputError(scenario.fault(f"{key}.log", message))
-    way = "later" if weeks > 0 else "earlier"
-    notice = f"The charging log is moved {abs(weeks)} weeks {way}, to cover the evaluation days."
-    return weeks * WEEK, [notice] if weeks else []
+    return weeks * WEEK, calendar.tell_of(weeks * WEEK, "The charging log")
 
 
 def _rate_chargers(

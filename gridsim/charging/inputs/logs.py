@@ -117,9 +117,9 @@ def read_charges(sheet: Sheet, log: LogFile) -> pd.DataFrame:
     charges["energy_kwh"], charges["power_kw"] = energy_kwh, _power_kw(sheet, times, energy_kwh)
     station = [sheet.find(log.station, "station")] if log.station else None
     if station := station or _candidates("station", list(sheet.cells)):
-        charges["station"] = spelt_alike(sheet.cells[station[0]])
+        charges["station"] = spelt_alike(sheet.names(station[0]))
     if port := _candidates("port", list(sheet.cells)):
-        charges["port"] = list(map(str, spelt_alike(sheet.cells[port[0]])))
+        charges["port"] = list(map(str, spelt_alike(sheet.names(port[0]))))
     charges = charges.sort_values("plug_in", kind="stable")
     place = "record" if log.file.suffix.lower() == ".json" else "line"
     for problem, check in CHECKS.items():
@@ -238,13 +238,14 @@ def _local_times(sheet: Sheet, log: LogFile) -> pd.DataFrame:
     parts = [sheet.cells[columns].set_axis(plug_in, axis=1) for columns in named.values()]
     both = Sheet(sheet.path, pd.concat(parts), decimal=sheet.decimal, notices=sheet.notices)
     codes, times, offsets = read_times(both, plug_in, log.dates)
-    if offsets is not None and (zone := log.timezone or _own_zone(sheet)):
+    in_utc = offsets is not None and not offsets.dropna().asi8.any()
+    if offsets is not None and (zone := log.timezone or _own_zone(sheet) or log.zone(in_utc)):
         try:
             times = (times - offsets).tz_localize("UTC").tz_convert(zone).tz_localize(None)
         except KeyError:
             raise sheet.error(f"its time zone, '{zone}', is unknown. Set `timezone`.") from None
         sheet.notices.append(f"Times are moved to the local clock of {zone}.")
-    elif offsets is not None and not offsets.dropna().asi8.any():
+    elif in_utc:
         sheet.notices.append(UTC_NOTICE)
     table = pd.DataFrame(
         times.to_numpy()[codes].reshape(len(named), -1).T, sheet.cells.index, named

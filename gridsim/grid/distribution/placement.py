@@ -80,7 +80,10 @@ def _pairing(meters: list[str], places: pd.DataFrame, named: int) -> list[str]:
             f"No meter of base_load has a load's name, so they pair up in order: {some(pairs, 3)}."
         ]
     rest = f" The others take the next places: {some(pairs, 3)}." if pairs else ""
-    return [f"{named:,} of base_load's {len(meters):,} meters are placed by name.{rest}"]
+    if unused := meters[len(places) :]:
+        rest += f" There are no homes for {some(unused, 3)}. Raise `homes` to use them."
+    placed = min(named, len(places))
+    return [f"{placed:,} of base_load's {len(meters):,} meters are placed by name.{rest}"]
 
 
 def find_places(

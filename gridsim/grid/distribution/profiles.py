@@ -21,12 +21,11 @@ from gridsim.scenario.base import Scenario
 from gridsim.scenario.reading.names import columns_named, spaced
 from gridsim.scenario.reading.recording import Recording
 from gridsim.scenario.reading.resampling import on_steps
+from gridsim.scenario.reading.timeline import WEEK, YEAR, whole_weeks
 from gridsim.scenario.reading.units import load_unit
 from gridsim.scenario.sources import TraceFile
 from gridsim.scenario.traces import EXPORTS_FIX, read_power_kw, read_series
 
-YEAR = pd.Timedelta(days=365.2425)
-WEEK = pd.Timedelta(weeks=1)
 MOST_SCALING = 10  # a larger factor is surely a percentage or a power
 
 # By the key of a `Profile`: what one is called, its tables, and the sign of its consumption.
@@ -185,7 +184,7 @@ def _in_common(
         return own
     spans = [f"from {each[0]:%Y-%m-%d} to {each[-1]:%Y-%m-%d}" for each in (own, times)]
     if own[0] > times[-1] or own[-1] < times[0]:
-        factors.index = own + (shift := _whole_weeks(round((times[-1] - own[-1]) / YEAR)))
+        factors.index = own + (shift := whole_weeks(round((times[-1] - own[-1]) / YEAR)))
         notices.append(f"{key} is moved by {shift // WEEK:+} weeks, onto the other series' year.")
     if (common := times.intersection(factors.index)).empty:
         message = f"it runs {spans[0]}, and the other series {spans[1]}. Give the same season."
@@ -194,11 +193,6 @@ def _in_common(
         kept = f"from {common[0]:%Y-%m-%d} to {common[-1]:%Y-%m-%d}"
         notices.append(f"{key} covers only the time {kept}, so no other days are used.")
     return common
-
-
-def _whole_weeks(years: int) -> pd.Timedelta:
-    """A move by this keeps both the season and the day of the week."""
-    return round(years * (YEAR / WEEK)) * WEEK
 
 
 def _read_simbench(
@@ -236,7 +230,7 @@ def _read_simbench(
         raise InputError(scenario.fault("grid.network", message)) from None
     recording = Recording(year[sorted(names)], simbench.STEP, None, [], {})
     year = on_steps(TraceFile(file=Path(str(grid.network))), recording, step_minutes)
-    first, wanted = year.index[0], times - _whole_weeks(times[-1].year - year.index[0].year)
+    first, wanted = year.index[0], times - whole_weeks(times[-1].year - year.index[0].year)
     wanted = wanted.where(wanted.isin(year.index), first + (wanted - first) % (52 * WEEK))
     moved = ", moved by whole weeks" * (wanted[-1] != times[-1])
     notices.append(f"The network follows SimBench's profiles of {first.year}{moved}.")

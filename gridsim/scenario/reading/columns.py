@@ -85,7 +85,10 @@ def load_columns(sheet: Sheet, numeric: list[str], is_long: bool) -> list[str]:
     units = {column: unit for column in numeric if (unit := load_unit(column))}
     bare = [column for column in numeric if not (column in units or is_other_quantity(column))]
     if units and bare:
-        fix = "Put it in the header, or list the columns to read in `columns`."
+        fix = (
+            "Put it in the header, or list the columns to read in `columns`. "
+            "If it holds the homes' names, set `home` to it."
+        )
         raise sheet.error(f"the unit of {some(bare)} is not given. {fix}")
     if len(set(map(is_energy, units.values()))) > 1:
         message = f"has both power and energy: {some(units)}."

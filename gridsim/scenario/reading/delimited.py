@@ -41,7 +41,15 @@ def read_delimited(path: Path, encoding: str | None, decimal: str | None, as_tex
     sheet = Sheet.under(file.header, cells, path, file.skipped + 1)
     if file.quotes % 2 and any("\n" in str(cell) for cell in cells[-1:].to_numpy().flat):
         raise sheet.error("a quote is opened and never closed. Remove it.", cells.index[-1])
-    sheet.decimal = file.decimal
+    sheet.decimal, columns = file.decimal, list(sheet.cells)
+
+    def written(column: str) -> pd.Series:
+        file.kept_as_text = {place := columns.index(column)}
+        return Sheet.under(file.header, file.typed_cells(), path, file.skipped + 1).cells.iloc[
+            :, place
+        ]
+
+    sheet.as_text = written
     return sheet
 
 
@@ -51,7 +59,7 @@ class _File:
     def __init__(
         self, path: Path, text: str, encoding: str, decimal: str | None, allow_spaces: bool
     ) -> None:
-        self.path, self.encoding = path, encoding
+        self.path, self.encoding, self.kept_as_text = path, encoding, set[int]()
         self.head = list(islice(self._lines(), HEAD_ROWS))
         self.delimiter = _delimiter(self.head, ",;\t|" + " " * allow_spaces)
         reader = self._rows(self.head)
@@ -93,7 +101,7 @@ class _File:
         texts = {
             str(column): pa.dictionary(pa.int32(), pa.string())
             for column, cells in enumerate(zip_longest(*self.first_rows, fillvalue=""))
-            if _stays_text(next(filterfalse(is_blank, cells), "0"))
+            if column in self.kept_as_text or _stays_text(next(filterfalse(is_blank, cells), "0"))
         }
         names = list(map(str, range(width)))
         table = arrow.read_csv(

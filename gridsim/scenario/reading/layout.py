@@ -116,7 +116,7 @@ class Layout:
         candidates = [sheet.find(given, "home")] if given else candidates
         if not candidates:
             return
-        found = {column: pd.factorize(sheet.cells[column]) for column in candidates}
+        found = {column: pd.factorize(sheet.names(column)) for column in candidates}
         codes = {column: homes for column, (homes, _) in found.items()}
         if column := candidates[0] if given else roles.home_column(codes, self._slots(stamps)):
             sheet.refuse_cells(column, codes[column] < 0, "Name the row's home.")

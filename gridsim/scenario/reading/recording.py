@@ -69,7 +69,8 @@ def read_recording(sheet: Sheet, trace: TraceFile, load: bool) -> Recording:
     unit = convert_to_kw(layout, values, step) if load else _rate_unit(layout)
     filled, width = ~np.isnan(np.fmax.reduce(values)), len(values) * len(layout.home_names)
     series = np.where(filled, layout.homes * (layout.channels.max() + 1) + layout.channels, -1)
-    timeline = build_timeline(sheet, stamps, step, at_end, trace.timezone, series, width)
+    zone = trace.zone(in_utc=stamps.offsets is not None and not stamps.offsets.asi8.any())
+    timeline = build_timeline(sheet, stamps, step, at_end, zone, series, width)
     flows = layout.arrange(timeline, values, filled)
     flows = flows_kw(sheet, trace, unit, step, flows) if load and unit else flows
     readings = net_load_kw(trace, flows)

@@ -41,7 +41,11 @@ def _transpose(sheet: Sheet) -> None:
     times = {c: time for c in sheet.cells if is_date(time := as_written(c)) and not is_number(time)}
     if len(times) > max(2, sheet.cells.shape[1] / 2):
         first = sheet.cells.iloc[:, 0]
-        names = map("line {}".format, first.index) if first.name in times else map(as_name, first)
+        names = (
+            map("line {}".format, first.index)
+            if first.name in times
+            else map(as_name, sheet.names(first.name))
+        )
         sheet.cells = sheet.cells.assign(**{"home id": list(names)})
         _melt(sheet, ["home id"], times, "time")
 

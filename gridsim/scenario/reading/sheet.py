@@ -36,6 +36,7 @@ class Sheet:
     unnamed: set[str] = field(default_factory=set)  # columns that had no header
     decimal: str | None = None  # None until a cell shows it
     notices: list[str] = field(default_factory=list)  # what was inferred, or left out
+    as_text: Callable[[str], pd.Series] | None = None  # reads a column again, as it is written
 
     @classmethod
     def under(cls, header: Sequence[str], cells: pd.DataFrame, path: Path, first_line: int) -> Self:
@@ -100,6 +101,13 @@ class Sheet:
                 both = " or ".join(f"{to_numbers([cell], mark)[0]:g}" for mark in ".,")
                 line = (self.cells[column] == cell).idxmax()
                 raise self.error(f"{column} is '{cell}', which could be {both}. {fix}", line)
+
+    def names(self, column: str) -> pd.Series:
+        """A column's cells. Any with decimals are as written, since 1.10 is not the name 1.1."""
+        cells = self.cells[column]
+        if self.as_text and cells.dtype.kind == "f" and (cells % 1 > 0).any():
+            return self.as_text(column).loc[cells.index].astype(object)
+        return cells
 
     def numbers(self, column: str) -> NDArray[np.float64]:
         """A column's values, and NaN where a cell holds no finite number."""

@@ -12,6 +12,7 @@ from gridsim.scenario.reading.sheet import Sheet
 from gridsim.scenario.reading.times import UTC_NOTICE, Stamps
 
 MINUTE, HOUR, DAY = pd.Timedelta(minutes=1), pd.Timedelta(hours=1), pd.Timedelta(days=1)
+WEEK, YEAR = pd.Timedelta(weeks=1), pd.Timedelta(days=365.2425)
 NO_TIME = pd.Timedelta(0)
 # One zone for each rule of summer time in wide use.
 SUMMER_TIME_RULES = [
@@ -32,6 +33,11 @@ class Timeline(NamedTuple):
 
 def minutes(duration: pd.Timedelta) -> str:
     return f"{duration / MINUTE:g} minutes"
+
+
+def whole_weeks(years: int) -> pd.Timedelta:
+    """A move by this keeps both the season and the day of the week."""
+    return round(years * (YEAR / WEEK)) * WEEK
 
 
 def build_timeline(

@@ -132,7 +132,7 @@ class Scenario(Section):
     @model_validator(mode="after")
     def _share_the_local_clock(self) -> Self:
         files = [file for _, file in parts(self, DatedFile)]
-        zones = {file.timezone for file in files} - {None}
+        zones = {file.timezone for file in files} - {None, "UTC"}
         for file in files:
             file._shared_zone = next(iter(zones)) if len(zones) == 1 else None
         return self

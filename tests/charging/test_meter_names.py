@@ -104,6 +104,8 @@ def test_a_logs_stations_go_to_the_homes_of_their_names(street, tmp_path, named)
     assert list(found) == [names[home] for home in (4, 1, 0, 2, 3, 5)]
     assert "2 of the log's 3 stations are at the homes" in checked(scenario)
     assert "No home is called visitor." in checked(scenario)
+    fewer = street(dict.fromkeys(meters, 1.0), fleet=fleets[0] | {"count": 2})
+    assert "fleet.count keeps only the first of the log's 3 stations" in checked(fewer)
 
 
 def test_meters_without_homes_are_named(street):

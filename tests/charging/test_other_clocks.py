@@ -11,7 +11,7 @@ from gridsim.charging.case import ChargingCase
 def read(tmp_path):
     """Prices are the hour's place in its year, and each day's charge holds that of its day."""
 
-    def case(year, suffix="", zone=None):
+    def case(year, suffix="", zone=None, tariff="prices.csv"):
         times = pd.date_range("2026-07-01", periods=6 * 24, freq="h", name="time")
         pd.DataFrame({"kW": 1.0}, times).to_csv(tmp_path / "load.csv")
         hours = pd.date_range(f"{year}-01-01", f"{year}-12-31 23:00", freq="h")
@@ -23,7 +23,7 @@ def read(tmp_path):
         (tmp_path / "log.csv").write_text("\n".join(["plug in,plug out,kWh", *stays]))
         (tmp_path / "s.yaml").write_text(
             f"kind: charging\nbase_load: {{file: load.csv, timezone: {zone or 'null'}}}\n"
-            "step_minutes: 60\ntraining_days: 2\nevaluation_days: 2\ntariff: prices.csv\n"
+            f"step_minutes: 60\ntraining_days: 2\nevaluation_days: 2\ntariff: {tariff}\n"
             "fleet: {log: log.csv, charger_kw: 7}\nmethods: {m: {type: uncontrolled}}\n"
         )
         case = ChargingCase(gridsim.load(tmp_path / "s.yaml"))
@@ -38,6 +38,8 @@ def read(tmp_path):
 
 def test_files_in_utc_take_the_base_loads_clock(read):
     assert read(2026, "Z", "Europe/Berlin") == (pd.Timestamp("2026-07-04 10:00"), 185, 18)
+    kept = read(2026, "Z", "Europe/Berlin", "{file: prices.csv, timezone: UTC}")
+    assert kept == (pd.Timestamp("2026-07-04 12:00"), 185, 18)
     assert read(2026, "Z") == (pd.Timestamp("2026-07-04 12:00"), 185, 16)
     assert read(2026, "", "Europe/Berlin") == (pd.Timestamp("2026-07-04 12:00"), 185, 16)
 

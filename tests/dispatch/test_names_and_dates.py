@@ -94,14 +94,16 @@ def test_an_index_that_reads_like_another_buss_name_is_noticed(load):
     assert "The bus called 'Bus 3' is `bus 2`." in case.notices[-1]
 
 
-def test_a_dated_series_is_taken_at_the_demands_dates(load):
+def test_a_dated_series_is_taken_at_the_demands_dates(load, caplog):
     def wind_mw(start, hours):
         keys = {"renewables": {"wind": hourly(start, np.arange(hours) + 1.0)}}
         case = DispatchCase(load(demand=hourly("2026-03-15", [150.0] * 48), **keys))
         return list(case.system.limits.available_mw[:, -1])
 
     assert wind_mw("2026-03-14 18:00", 100) == list(range(7, 55))
+    assert "other dates" not in caplog.text
     assert wind_mw("2019-03-15", 48) == list(range(1, 49))
+    assert "renewables.wind has other dates" in caplog.text
     with pytest.raises(gridsim.InputError, match="has no value for 2026-03-16 18:00"):
         wind_mw("2026-03-14 18:00", 48)
     with pytest.raises(gridsim.InputError, match="begins at hour 18 of the day"):

@@ -48,6 +48,8 @@ def place_log(
     first_training_day = calendar.evaluation_days.start - scenario.training_days
     if (idle := min(rows["arrive"].min() // 1440 - first_training_day, scenario.training_days)) > 0:
         notices.append(f"The log does not reach {idle:g} of the training days, which have no cars.")
+    if count < len(stations):
+        notices.append(f"{key}.count keeps only the first of the log's {len(stations):,} stations.")
     rows = rows[rows["car"] < count].sort_values(["car", "arrive"])
     overlaps = rows["arrive"] < rows.groupby("car")["depart"].cummax().groupby(rows["car"]).shift()
     if overlaps.any():

@@ -10,7 +10,7 @@ from gridsim.dispatch.inputs.data import read_demand_mw
 from gridsim.dispatch.physics import COLUMNS, UNIT, Limits, System
 from gridsim.dispatch.schema import DispatchScenario, Disturbance
 from gridsim.engine.kernels import Floats
-from gridsim.errors import InputError, suggest
+from gridsim.errors import InputError, log, suggest
 from gridsim.scenario.sources import TraceFile
 
 DAY_HOURS = 24
@@ -60,6 +60,8 @@ def first_conditions(
                 missed = beside_mw.index[~held][0]
                 message = f"has no value for {missed:%Y-%m-%d %H:%M}. Cover all the demand's hours."
                 raise InputError(scenario.fault(key, message))
+            if not held.any():
+                log.warning("%s has other dates than the demand, and pairs up row by row.", key)
         if len(mw) > 1:
             _require_same_start(scenario, key, mw, beside_mw)
         if len(mw) not in (1, days_mw.shape[1], hours):

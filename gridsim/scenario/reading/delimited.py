@@ -44,10 +44,9 @@ def read_delimited(path: Path, encoding: str | None, decimal: str | None, as_tex
     sheet.decimal, columns = file.decimal, list(sheet.cells)
 
     def written(column: str) -> pd.Series:
-        file.kept_as_text = {place := columns.index(column)}
-        return Sheet.under(file.header, file.typed_cells(), path, file.skipped + 1).cells.iloc[
-            :, place
-        ]
+        place = columns.index(column)
+        again = Sheet.under(file.header, file.typed_cells(place), path, file.skipped + 1)
+        return again.cells.iloc[:, place]
 
     sheet.as_text = written
     return sheet
@@ -59,7 +58,7 @@ class _File:
     def __init__(
         self, path: Path, text: str, encoding: str, decimal: str | None, allow_spaces: bool
     ) -> None:
-        self.path, self.encoding, self.kept_as_text = path, encoding, set[int]()
+        self.path, self.encoding = path, encoding
         self.head = list(islice(self._lines(), HEAD_ROWS))
         self.delimiter = _delimiter(self.head, ",;\t|" + " " * allow_spaces)
         reader = self._rows(self.head)
@@ -74,13 +73,14 @@ class _File:
         cells = pd.DataFrame(list(self._rows(self._lines(self.skipped))), dtype=object)
         return cells.mask(cells.isna() | (cells == ""), float("nan"))
 
-    def typed_cells(self) -> pd.DataFrame:
+    def typed_cells(self, text_column: int | None = None) -> pd.DataFrame:
         """Arrow is quick, but takes only rows of one length, with no space before a quote."""
         if not any(f'{self.delimiter} "' in line for line in self.head):
             with suppress(pa.ArrowInvalid):
                 width = max(map(len, self.first_rows))
-                return self._parse(self.path, width, encoding=self.encoding, skip_rows=self.skipped)
-        return self._parse(pa.BufferReader(self._regular_body()), len(self.header))
+                reading = {"encoding": self.encoding, "skip_rows": self.skipped}
+                return self._parse(self.path, width, text_column, **reading)
+        return self._parse(pa.BufferReader(self._regular_body()), len(self.header), text_column)
 
     def _lines(self, skipped: int = 0) -> Iterator[str]:
         with self.path.open(encoding=self.encoding, errors="replace") as file:
@@ -96,12 +96,14 @@ class _File:
         marks = set(needed_marks({cell for row in self.first_rows for cell in row[:HEAD_COLUMNS]}))
         return marks.pop() if len(marks) == 1 else None
 
-    def _parse(self, source: Any, width: int, **reading: Any) -> pd.DataFrame:
+    def _parse(
+        self, source: Any, width: int, text_column: int | None, **reading: Any
+    ) -> pd.DataFrame:
         """Numbers and plain ISO times are converted. Other text is held as categories."""
         texts = {
             str(column): pa.dictionary(pa.int32(), pa.string())
             for column, cells in enumerate(zip_longest(*self.first_rows, fillvalue=""))
-            if column in self.kept_as_text or _stays_text(next(filterfalse(is_blank, cells), "0"))
+            if column == text_column or _stays_text(next(filterfalse(is_blank, cells), "0"))
         }
         names = list(map(str, range(width)))
         table = arrow.read_csv(
